@@ -1,0 +1,92 @@
+// Package cli has one file for each subcommand: flags in, one call, print.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+// Exit statuses. Commands that run a workload return its status instead.
+const (
+	statusFailure = 1
+	statusUsage   = 2
+	statusPartial = 3
+)
+
+// exitStatus ends a command that has already said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// notice prints one message that is not part of the result.
+func notice(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", cmd.CommandPath(), safetext.Lines(fmt.Sprintf(format, args...)))
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "perfx",
+		Short: "Record, count and explain where a program's time goes",
+		Example: `  perfx profile -- ./server --port 8080
+  perfx record -g -- make && perfx report
+  perfx stat -r 5 -- gzip -k big.txt`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(subcommands()...)
+	return root
+}
+
+// Run runs a command line, without the program's name, and returns the exit status.
+func Run(args []string) int {
+	root := newRoot()
+	cmd, args, err := normalize(root, args)
+	if err == nil {
+		err = execute(root, cmd, args)
+	}
+	var (
+		status exitStatus
+		usage  usageError
+	)
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &status):
+		return int(status)
+	case errors.As(err, &usage):
+		notice(cmd, "%v\nRun '%s --help' for the options and some examples.", err, cmd.CommandPath())
+		return statusUsage
+	case errors.Is(err, syscall.EPIPE):
+		return statusFailure // the reader of our output has seen enough
+	}
+	notice(cmd, "%v", err)
+	return statusFailure
+}
+
+// execute runs cmd, taking every error from before its RunE starts as wrong usage.
+func execute(root, cmd *cobra.Command, args []string) error {
+	started := false
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			started = true
+			return parallel.Guard(func() error { return run(cmd, args) })
+		}
+	}
+	root.SetArgs(args)
+	err := root.Execute()
+	if err != nil && !started {
+		return usageError{err}
+	}
+	return err
+}
