@@ -1,0 +1,82 @@
+package object
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+)
+
+const (
+	noteGNUBuildID = 3
+	noteHeaderSize = 12
+	// maxNoteBytes bounds the search for a build id over all of a file's notes, which may overlap.
+	maxNoteBytes = 16 << 20
+	maxLinkName  = 4096
+)
+
+func (f *File) findBuildID() []byte {
+	budget := uint64(maxNoteBytes)
+	search := func(offset, size, align uint64) []byte {
+		notes, _ := f.Range(offset, min(size, budget))
+		budget -= uint64(len(notes))
+		return NoteBuildID(notes, f.Order, align)
+	}
+	for _, s := range f.Sections {
+		if s.Type == elf.SHT_NOTE {
+			if id := search(s.Offset, s.Size, s.Align); id != nil {
+				return id
+			}
+		}
+	}
+	for _, p := range f.Programs {
+		if p.Type == elf.PT_NOTE {
+			if id := search(p.Off, p.Filesz, p.Align); id != nil {
+				return id
+			}
+		}
+	}
+	return nil
+}
+
+// NoteBuildID returns a copy of the GNU build id in a run of ELF notes, such as /sys/kernel/notes, or nil.
+// Notes are aligned to 4 bytes unless align is 8.
+func NoteBuildID(notes []byte, order binary.ByteOrder, align uint64) []byte {
+	if align != 8 {
+		align = 4
+	}
+	pad := func(n uint64) uint64 { return (n + align - 1) &^ (align - 1) }
+	for len(notes) >= noteHeaderSize {
+		nameEnd := noteHeaderSize + uint64(order.Uint32(notes))
+		start := pad(nameEnd)
+		end := start + uint64(order.Uint32(notes[4:]))
+		if end > uint64(len(notes)) {
+			break
+		}
+		if order.Uint32(notes[8:]) == noteGNUBuildID && string(notes[noteHeaderSize:nameEnd]) == "GNU\x00" && end > start {
+			return bytes.Clone(notes[start:end])
+		}
+		notes = notes[min(pad(end), uint64(len(notes))):]
+	}
+	return nil
+}
+
+// DebugLink returns the name and CRC-32 of the separate debug file, from .gnu_debuglink.
+func (f *File) DebugLink() (name string, crc uint32, ok bool) {
+	link, _ := f.Section(".gnu_debuglink").Bytes()
+	name = string(stringAt(link, 0, maxLinkName))
+	at := (len(name) + 4) &^ 3
+	if name == "" || len(link) < at+4 {
+		return "", 0, false
+	}
+	return name, f.Order.Uint32(link[at:]), true
+}
+
+// AltLink returns the path and build id of the file into which dwz moved shared DWARF, from .gnu_debugaltlink.
+func (f *File) AltLink() (path string, buildID []byte, ok bool) {
+	link, _ := f.Section(".gnu_debugaltlink").Bytes()
+	path = string(stringAt(link, 0, maxLinkName))
+	if path == "" || len(link) <= len(path)+1 {
+		return "", nil, false
+	}
+	return path, link[len(path)+1:], true
+}

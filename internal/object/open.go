@@ -1,0 +1,82 @@
+package object
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perfx/perfx/internal/parallel"
+)
+
+// ErrNotRegular reports a path that names a directory, FIFO, socket or device.
+var ErrNotRegular = errors.New("not a regular file")
+
+// OpenRegular opens a path that came from a recording. Anything but a regular file is refused without being
+// opened, because opening a FIFO blocks and opening a device can act on it.
+func OpenRegular(path string) (*os.File, error) {
+	if err := regular(path)(os.Stat(path)); err != nil {
+		return nil, err
+	}
+	// The path may have changed since: do not block, and look again.
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := regular(path)(file.Stat()); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func regular(path string) func(fs.FileInfo, error) error {
+	return func(info fs.FileInfo, err error) error {
+		if err == nil && !info.Mode().IsRegular() {
+			return &fs.PathError{Op: "open", Path: path, Err: ErrNotRegular}
+		}
+		return err
+	}
+}
+
+// Open maps the ELF file at a path. Code that reads the result's bytes must run under parallel.Guard.
+func Open(path string) (*File, error) {
+	file, err := OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return Map(file)
+}
+
+// Map is Open for a file that is already open. The result outlives the descriptor.
+func Map(file *os.File) (*File, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() == 0 {
+		return nil, &fs.PathError{Op: "read", Path: file.Name(), Err: ErrNotELF}
+	}
+	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, &fs.PathError{Op: "map", Path: file.Name(), Err: err}
+	}
+	var f *File
+	if err := parallel.Guard(func() error { f, err = Parse(data); return err }); err != nil {
+		_ = unix.Munmap(data)
+		return nil, &fs.PathError{Op: "read", Path: file.Name(), Err: err}
+	}
+	f.Path, f.Info = file.Name(), info
+	return f, nil
+}
+
+// Close unmaps a file from Open or Map. Nothing read from it may be used afterwards, except BuildID.
+// A file that is in use until the process ends need not be closed.
+func (f *File) Close() {
+	if f.Info != nil {
+		// Munmap refuses bytes that it did not map, such as those of an inflated file.
+		_ = unix.Munmap(f.Data)
+	}
+}

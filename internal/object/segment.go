@@ -1,0 +1,62 @@
+package object
+
+import "debug/elf"
+
+// maxSegments keeps the translation of one address cheap.
+const maxSegments = 1 << 10
+
+// Address converts a file offset to the virtual address at which the file's headers load it.
+// Where segments overlap in the file, the executable one counts.
+func (f *File) Address(offset uint64) (address uint64, ok bool) {
+	for i := range f.Segments {
+		if p := &f.Segments[i]; offset-p.Off < p.Filesz {
+			address, ok = offset-p.Off+p.Vaddr, true
+			if p.Flags&elf.PF_X != 0 {
+				break
+			}
+		}
+	}
+	return address, ok
+}
+
+// Offset converts a virtual address to a file offset.
+func (f *File) Offset(address uint64) (uint64, bool) {
+	for i := range f.Segments {
+		if p := &f.Segments[i]; address-p.Vaddr < p.Filesz {
+			return address - p.Vaddr + p.Off, true
+		}
+	}
+	return 0, false
+}
+
+// At returns the bytes from a virtual address to the end of its segment, or nil if the file has none there.
+func (f *File) At(address uint64) []byte {
+	for i := range f.Segments {
+		if p := &f.Segments[i]; address-p.Vaddr < p.Filesz {
+			if data, ok := f.Range(p.Off, p.Filesz); ok {
+				return data[address-p.Vaddr:]
+			}
+		}
+	}
+	return nil
+}
+
+// Program returns the first program header of a type, or nil.
+func (f *File) Program(kind elf.ProgType) *elf.ProgHeader {
+	for i := range f.Programs {
+		if f.Programs[i].Type == kind {
+			return &f.Programs[i]
+		}
+	}
+	return nil
+}
+
+// HasCode tells a program from its separate debug file, whose code sections are empty.
+func (f *File) HasCode() bool {
+	for _, s := range f.Sections {
+		if s.Flags&elf.SHF_EXECINSTR != 0 && s.Size > 0 {
+			return s.Type != elf.SHT_NOBITS
+		}
+	}
+	return true
+}
