@@ -1,0 +1,142 @@
+package timeline
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/locate"
+)
+
+// Object is something that was mapped: one for each distinct identity.
+type Object struct {
+	ID int32 // the index in Timeline.Objects
+	locate.Identity
+
+	// The names that perf gives it, as recorded: clean them before printing.
+	Name      string
+	ShortName string
+}
+
+const (
+	hostKernelName  = "[kernel.kallsyms]"
+	guestKernelName = "[guest.kernel.kallsyms"
+)
+
+// pathKey names a file in the recording's table of build ids.
+type pathKey struct {
+	guest bool
+	pid   int32 // of a guest
+	path  string
+}
+
+// SetBuildID gives the build id of the later mappings of a path that carry none themselves.
+// The pid matters only for a guest's code.
+func (t *Timeline) SetBuildID(mode abi.CPUMode, pid int32, file string, id []byte) {
+	key := pathKey{guest: mode.IsGuest(), path: file}
+	if key.guest {
+		key.pid = pid
+	}
+	if mode.IsKernel() {
+		// perf may list the kernel under its vmlinux, and a module under another of its paths.
+		if key.path = hostKernelName; isModule(file) {
+			key.path = moduleName(file)
+		}
+	}
+	t.buildIDs[key] = string(id)
+}
+
+func (t *Timeline) intern(identity locate.Identity) *Object {
+	object := t.byIdentity[identity]
+	if object == nil {
+		object = &Object{ID: int32(len(t.objects)), Identity: identity, Name: identity.Path, ShortName: path.Base(identity.Path)}
+		switch {
+		case identity.Kind == locate.KindJIT && !isMemfd(identity.Path):
+			object.Name, object.ShortName = fmt.Sprintf("/tmp/perf-%d.map", identity.Pid), fmt.Sprintf("[JIT] tid %d", identity.Pid)
+		case identity.Kind == locate.KindModule:
+			object.ShortName = moduleName(identity.Path)
+		}
+		t.byIdentity[identity] = object
+		t.objects = append(t.objects, object)
+	}
+	return object
+}
+
+func hasAnyPrefix(s string, prefixes ...string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(s, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+func isMemfd(file string) bool { return strings.HasPrefix(file, "/memfd:") }
+
+func isAnonymous(file string) bool {
+	return hasAnyPrefix(file, "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon:")
+}
+
+// userIdentity names a user mapping. The process started, or last called exec, at born.
+func (t *Timeline) userIdentity(m *abi.Mmap, born uint64) locate.Identity {
+	identity := locate.Identity{Path: m.Path, BuildID: string(m.BuildID), Guest: m.Misc.Mode().IsGuest()}
+	key := pathKey{guest: identity.Guest, path: m.Path}
+	if identity.Guest {
+		identity.Pid, key.pid = m.Pid, m.Pid
+	}
+	if identity.BuildID == "" {
+		identity.BuildID = t.buildIDs[key]
+		identity.Major, identity.Minor, identity.Inode, identity.Generation = m.Major, m.Minor, m.Inode, m.Generation
+	}
+	executable := m.Prot&abi.ProtExec != 0
+	switch {
+	case executable && isAnonymous(m.Path):
+		return locate.Identity{Kind: locate.KindJIT, Path: "//anon", Pid: m.Pid, Born: born}
+	case executable && isMemfd(m.Path) && identity.BuildID == "":
+		return locate.Identity{Kind: locate.KindJIT, Path: m.Path, Pid: m.Pid, Born: born}
+	case strings.HasPrefix(m.Path, "[vdso"):
+		identity.Kind = locate.KindVDSO
+	case isAnonymous(m.Path), strings.HasPrefix(m.Path, "["):
+		return locate.Identity{Kind: locate.KindMemory, Path: m.Path}
+	}
+	return identity
+}
+
+// kernelIdentity names a mapping in a kernel's space, and reports whether it is one that holds code.
+func (t *Timeline) kernelIdentity(m *abi.Mmap) (locate.Identity, bool) {
+	identity := locate.Identity{Path: m.Path, BuildID: string(m.BuildID), Guest: m.Misc.Mode().IsGuest(), Start: m.Start, Size: m.Len}
+	key := pathKey{guest: identity.Guest, path: hostKernelName}
+	if identity.Guest {
+		identity.Pid, key.pid = m.Pid, m.Pid
+	}
+	switch {
+	case hasAnyPrefix(m.Path, hostKernelName[:len(hostKernelName)-1], guestKernelName):
+		name, symbol, _ := strings.Cut(m.Path, "]")
+		identity.Kind, identity.Path, identity.RefSymbol, identity.RefAddress = locate.KindKernel, name+"]", symbol, m.PgOff
+	case hasAnyPrefix(m.Path, "/", "["):
+		identity.Kind, key.path = locate.KindModule, moduleName(m.Path)
+	default:
+		return identity, false
+	}
+	if identity.BuildID == "" {
+		identity.BuildID = t.buildIDs[key]
+	}
+	return identity, true
+}
+
+func isModule(file string) bool {
+	if strings.HasPrefix(file, "[") {
+		return !hasAnyPrefix(file, hostKernelName, guestKernelName)
+	}
+	return strings.Contains(path.Base(file), ".ko")
+}
+
+// moduleName turns "/lib/modules/…/snd-hda.ko.xz" into "[snd_hda]".
+func moduleName(file string) string {
+	name := path.Base(file)
+	if stem, _, found := strings.Cut(name, ".ko"); found && !strings.HasPrefix(name, "[") {
+		return "[" + strings.ReplaceAll(stem, "-", "_") + "]"
+	}
+	return name
+}
