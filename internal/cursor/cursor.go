@@ -41,6 +41,13 @@ func (c Cursor) At(offset uint64) Cursor {
 	return c
 }
 
+// From returns a cursor over the bytes from an offset on, whose own offsets count from there.
+func (c Cursor) From(offset uint64) Cursor {
+	c.MoveTo(offset)
+	c.data, c.offset = c.data[c.offset:], 0
+	return c
+}
+
 // MoveTo moves to an offset. A failed cursor stays where it is.
 func (c *Cursor) MoveTo(offset uint64) {
 	if c.failed || offset > uint64(len(c.data)) {

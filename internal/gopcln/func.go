@@ -1,0 +1,126 @@
+package gopcln
+
+import "github.com/perfx/perfx/internal/cursor"
+
+const (
+	flagTopFrame = 1 << 0
+	flagSPWrite  = 1 << 1
+
+	inlineIndexTable = 2 // PCDATA_InlTreeIndex
+	inlineTreeData   = 3 // FUNCDATA_InlTree
+	absent           = 1<<32 - 1
+
+	maxInlineDepth = 256
+)
+
+// Func mirrors runtime._func.
+type Func struct {
+	Entry, End uint64 // End is the next function's entry
+
+	table                 *Table
+	name, unit            uint32
+	sp, file, line        uint32 // offsets of tables of values by address
+	inlineIndex, inlining uint32
+	flags                 uint8
+}
+
+// Frame is a place in a function's source. Its slices refer to the file.
+type Frame struct {
+	Function, File []byte
+	Line           int
+}
+
+func (t *Table) function(index int) (Func, bool) {
+	c := t.funcs.At(uint64(index)*indexEntrySize + 4)
+	c.MoveTo(uint64(c.U32()) + 4)
+	f := Func{Entry: t.entry(index), End: t.entry(index + 1), table: t, name: c.U32(), inlining: absent}
+	c.Skip(8) // args, deferreturn
+	f.sp, f.file, f.line = c.U32(), c.U32(), c.U32()
+	tables := uint64(c.U32())
+	f.unit = c.U32()
+	if !t.go118 {
+		c.Skip(4) // startLine
+	}
+	c.Skip(1) // funcID, whose values change between releases
+	f.flags = c.U8()
+	c.Skip(1)
+	if data := c.U8(); tables > inlineIndexTable && data > inlineTreeData {
+		f.inlineIndex = wordAt(c, inlineIndexTable)
+		f.inlining = wordAt(c, tables+inlineTreeData)
+	}
+	return f, !c.Failed() && f.Entry < f.End
+}
+
+func wordAt(array cursor.Cursor, index uint64) uint32 {
+	array.Skip(4 * index)
+	return array.U32()
+}
+
+// Name refers to the file's bytes.
+func (f *Func) Name() []byte { return stringAt(f.table.names, f.name) }
+
+// TopFrame reports a function at which a stack ends.
+func (f *Func) TopFrame() bool { return f.flags&flagTopFrame != 0 }
+
+// SPWrite reports a function that sets the stack pointer freely, so that SPDelta may not lead to its caller.
+func (f *Func) SPWrite() bool { return f.flags&flagSPWrite != 0 }
+
+// SPDelta is how far the stack pointer at an address is below its value on entry.
+func (f *Func) SPDelta(pc uint64) (int, bool) {
+	delta := f.value(f.sp, pc)
+	return int(delta), delta >= 0
+}
+
+// value runs one table of values up to an address. It returns -1 where the table has none.
+func (f *Func) value(table uint32, pc uint64) int32 {
+	if table == 0 {
+		return -1
+	}
+	c := f.table.values.At(uint64(table))
+	for value, end := int32(-1), f.Entry; ; {
+		change := uint32(c.ULEB())
+		if change == 0 && end != f.Entry {
+			return -1
+		}
+		value += int32(change>>1) ^ -int32(change&1)
+		end += c.ULEB() * f.table.quantum
+		if c.Failed() || change == 0 && end == f.Entry {
+			return -1
+		}
+		if pc < end {
+			return value
+		}
+	}
+}
+
+// Frames returns the calls that were inlined at an address, innermost first, and then the function itself.
+func (f *Func) Frames(pc uint64) []Frame {
+	var frames []Frame
+	for f.inlining != absent && len(frames) < maxInlineDepth {
+		index := f.value(f.inlineIndex, pc)
+		if index < 0 {
+			break
+		}
+		size, nameAt := uint64(16), uint64(4) // runtime.inlinedCall
+		if f.table.go118 {
+			size, nameAt = 20, 12
+		}
+		call := f.table.funcData.At(uint64(f.inlining) + uint64(index)*size + nameAt)
+		name, site := call.U32(), call.U32()
+		if call.Failed() {
+			return nil
+		}
+		frames = append(frames, f.frame(name, pc))
+		pc = f.Entry + uint64(site)
+	}
+	return append(frames, f.frame(f.name, pc))
+}
+
+func (f *Func) frame(name uint32, pc uint64) Frame {
+	frame := Frame{Function: stringAt(f.table.names, name)}
+	if file, line := f.value(f.file, pc), f.value(f.line, pc); file >= 0 && line >= 0 {
+		frame.File = stringAt(f.table.files, wordAt(f.table.unitFiles, uint64(f.unit)+uint64(file)))
+		frame.Line = int(line)
+	}
+	return frame
+}
