@@ -40,7 +40,8 @@ func regular(path string) func(fs.FileInfo, error) error {
 	}
 }
 
-// Open maps the ELF file at a path. Code that reads the result's bytes must run under parallel.Guard.
+// Open maps the ELF file at a path, or inflates it if it is a compressed module.
+// Code that reads the result's bytes must run under parallel.Guard.
 func Open(path string) (*File, error) {
 	file, err := OpenRegular(path)
 	if err != nil {
@@ -64,8 +65,16 @@ func Map(file *os.File) (*File, error) {
 		return nil, &fs.PathError{Op: "map", Path: file.Name(), Err: err}
 	}
 	var f *File
-	if err := parallel.Guard(func() error { f, err = Parse(data); return err }); err != nil {
+	err = parallel.Guard(func() (err error) {
+		if f, err = Parse(data); errors.Is(err, ErrNotELF) {
+			f, err = unpack(data)
+		}
+		return err
+	})
+	if err != nil || &f.Data[0] != &data[0] {
 		_ = unix.Munmap(data)
+	}
+	if err != nil {
 		return nil, &fs.PathError{Op: "read", Path: file.Name(), Err: err}
 	}
 	f.Path, f.Info = file.Name(), info
