@@ -1,0 +1,75 @@
+// Package event turns perf's event syntax into attrs, using what sysfs and tracefs say about a machine.
+package event
+
+import (
+	"strings"
+
+	"github.com/perfx/perfx/internal/abi"
+)
+
+// Events to sample when the user names none: the first, or the second on a machine that lacks it.
+const (
+	DefaultSampled  = "cycles:P"
+	FallbackSampled = "cpu-clock:P"
+)
+
+// Event is one thing to count or sample.
+type Event struct {
+	Name string // as perf prints it
+	// Attr has the type, the configs and the flags that modifiers set. The rest is for whoever opens it.
+	Attr      abi.Attr
+	Modifiers Modifiers // its own and its group's
+	Sampling  Sampling
+	Filter    string // for PERF_EVENT_IOC_SET_FILTER
+
+	// Member is set on an event that joins the group of the nearest earlier event without it.
+	Member    bool
+	GroupName string // of name{...}
+
+	PMU        string // empty for the kernel's fixed types, unless the machine has several kinds of core
+	CPUs       string // the PMU's CPU list; empty for every CPU
+	SystemWide bool   // the PMU counts a package or a device, and cannot follow a task
+
+	Unit     string
+	Scale    float64 // from counts to units
+	Snapshot bool    // a level, not a running total
+	Tool     Tool    // not zero for a figure that the kernel has no event for
+
+	tracepoint string // SYSTEM:NAME, whatever the event is called
+}
+
+// Sampling holds the terms that override a recorder's options for one event. Zero means not given.
+type Sampling struct {
+	Period, Frequency   uint64
+	CallGraph           string // fp, dwarf, lbr or no
+	StackSize, MaxStack uint64
+	Inherit, Time       *bool
+}
+
+// Tool is a figure that stat measures by itself.
+type Tool int
+
+// The tool events. All are in nanoseconds.
+const (
+	DurationTime Tool = iota + 1
+	UserTime
+	SystemTime
+)
+
+// Spec is one -e option, and the --filter that follows it.
+type Spec struct{ Text, Filter string }
+
+// IsClock reports whether the event counts nanoseconds of CPU time.
+func (e *Event) IsClock() bool {
+	return e.Attr.IsSoftware(abi.SoftwareCPUClock) || e.Attr.IsSoftware(abi.SoftwareTaskClock)
+}
+
+// RestrictToUser makes the event count user mode only, and says so in its name.
+func (e *Event) RestrictToUser() {
+	e.Attr.Set(abi.AttrExcludeKernel|abi.AttrExcludeHV, true)
+	tail := e.Name[strings.LastIndexAny(e.Name, ":/")+1:]
+	if len(tail) == len(e.Name) || strings.Trim(tail, modifierLetters) != "" {
+		e.Name += ":"
+	}
+	e.Name += "u"
+}

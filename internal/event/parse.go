@@ -1,0 +1,342 @@
+package event
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+// MaxEvents is the most events that one -e option may expand to.
+const MaxEvents = 16384
+
+// accessLetters are in the order of HW_BREAKPOINT_R, _W and _X.
+const accessLetters = "rwx"
+
+const breakpointRead, breakpointWrite, breakpointExecute = 1, 2, 4
+
+// Parse returns the events of some -e options, in order, with each group's leader before its members.
+// A mistake in the text is an *Error.
+func (m *Machine) Parse(specs ...Spec) ([]Event, error) {
+	var all []Event
+	for _, spec := range specs {
+		p := parser{scanner{text: spec.Text}, m}
+		events, last, err := p.list()
+		if mistake := (*Error)(nil); errors.As(err, &mistake) {
+			mistake.Text = spec.Text
+		}
+		if err == nil && spec.Filter != "" {
+			err = m.filter(events[last:], spec.Filter)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, events...)
+	}
+	return all, nil
+}
+
+func (m *Machine) filter(events []Event, expression string) error {
+	for i := range events {
+		e := &events[i]
+		if e.Attr.Type != abi.TypeTracepoint && len(m.pmusWhere(func(p *pmu) bool { return p.name == e.PMU && p.read("nr_addr_filters") != "" })) == 0 {
+			return fmt.Errorf("--filter applies to the event before it, and %s is not a tracepoint", e.Name)
+		}
+		e.Filter = expression
+	}
+	return nil
+}
+
+type parser struct {
+	scanner
+	machine *Machine
+}
+
+// list reads the whole text. The events of its last item start at index last.
+func (p *parser) list() (events []Event, last int, err error) {
+	for more := true; more; more = p.accept(",") {
+		start := p.at
+		item, err := p.item()
+		if err != nil {
+			return nil, 0, err
+		}
+		if last, events = len(events), append(events, item...); len(events) > MaxEvents {
+			return nil, 0, tooMany(p.since(start))
+		}
+	}
+	if !p.atEnd() {
+		return nil, 0, p.expected("a comma before the next event")
+	}
+	return events, last, nil
+}
+
+func tooMany(at token) error { return at.errorf("more than %d events", MaxEvents) }
+
+// item reads an event, or [NAME]{EVENT,...}[:MODIFIERS].
+func (p *parser) item() ([]Event, error) {
+	p.skipSpace()
+	defer p.skipSpace()
+	name := p.word()
+	if !p.accept("{") {
+		p.at = name.at
+		return p.event()
+	}
+	var members []Event
+	for more := true; more; more = p.accept(",") {
+		p.skipSpace()
+		events, err := p.event()
+		if err != nil {
+			return nil, err
+		}
+		if members = append(members, events...); len(members) > MaxEvents {
+			return nil, tooMany(p.since(name.at))
+		}
+		p.skipSpace()
+	}
+	if !p.accept("}") {
+		return nil, p.expected("a comma, or the } that ends the group")
+	}
+	letters, err := p.modifiers(false)
+	members = p.machine.regroup(members)
+	for i := range members {
+		members[i].GroupName = name.text
+		members[i].modify(letters.text)
+	}
+	return members, err
+}
+
+// regroup makes one group for each hardware PMU, as the kernel demands. Other events join the first.
+func (m *Machine) regroup(events []Event) []Event {
+	var order []string
+	groups := map[string][]Event{}
+	home := func(e Event) string {
+		switch {
+		case e.Tool != 0:
+			return "/" + e.Name
+		case e.CPUs != "":
+			return e.PMU
+		}
+		return ""
+	}
+	first := ""
+	if i := slices.IndexFunc(events, func(e Event) bool { return e.CPUs != "" && !e.SystemWide }); i >= 0 {
+		first = events[i].PMU
+	}
+	for _, e := range events {
+		key := home(e)
+		if key == "" {
+			key = first
+		}
+		if e.Member = len(groups[key]) > 0; !e.Member {
+			order = append(order, key)
+		}
+		groups[key] = append(groups[key], e)
+	}
+	events = events[:0]
+	for _, key := range order {
+		events = append(events, groups[key]...)
+	}
+	return events
+}
+
+// event reads one event with its terms and modifiers. It may stand for several.
+func (p *parser) event() ([]Event, error) {
+	start := p.at
+	head, err := p.head()
+	if err != nil {
+		return nil, err
+	}
+	terms, hasTerms, err := p.slashedTerms()
+	if err != nil {
+		return nil, err
+	}
+	letters, err := p.modifiers(hasTerms)
+	if err != nil {
+		return nil, err
+	}
+	events := head.events
+	for i := range events {
+		if err := events[i].applyTerms(terms); err != nil {
+			return nil, err
+		}
+	}
+	if events == nil {
+		if events, err = p.machine.fromPMUs(head.name, terms, hasTerms); err != nil {
+			return nil, err
+		}
+	}
+	written := p.since(start).text
+	for i := range events {
+		e := &events[i]
+		e.modify(letters.text)
+		switch {
+		case e.Name != "":
+		case len(events) > 1:
+			e.Name = qualifiedName(e.PMU, head.name.text, terms, letters.text, p.machine)
+		case head.shortName != "":
+			e.Name = head.shortName
+		default:
+			e.Name = written
+		}
+		if e.IsClock() {
+			e.Unit, e.Scale = "msec", 1e-6
+		}
+	}
+	return events, nil
+}
+
+// qualifiedName tells apart the events that one name stands for: cycles:u gives cpu_core/cycles/u.
+func qualifiedName(pmuName, name string, terms []term, letters string, m *Machine) string {
+	var parts []string
+	if len(m.pmusNamed(name)) == 0 {
+		parts = append(parts, name)
+	}
+	for _, t := range terms {
+		if parts = append(parts, t.key.text); t.hasValue {
+			parts[len(parts)-1] += "=" + t.value.text
+		}
+	}
+	return pmuName + "/" + strings.Join(parts, ",") + "/" + letters
+}
+
+// head is what comes before an event's terms and modifiers.
+type head struct {
+	name      token
+	events    []Event // nil if name is for sysfs to explain
+	shortName string  // what perf calls the event, where that is not all that was written
+}
+
+func (p *parser) head() (head, error) {
+	h := head{name: p.word()}
+	if h.name.text == "" {
+		return h, p.expected("an event's name; 'perfx list' shows them")
+	}
+	e, known := builtin(h.name.text)
+	if config, raw := rawConfig(h.name.text); raw && !known {
+		e, known = newEvent(abi.TypeRaw, config), true
+	}
+	if known {
+		h.events = p.machine.onEachCore(e)
+		return h, nil
+	}
+	end := p.at
+	if !p.accept(":") {
+		return h, nil
+	}
+	second := p.word()
+	var err error
+	switch kind, notNumber := h.name.number(); {
+	case h.name.text == "mem":
+		h.events, h.shortName, err = p.breakpoint(h.name, second)
+	case notNumber == nil:
+		e = newEvent(abi.EventType(kind), 0)
+		if e.Attr.Config, err = second.number(); kind > math.MaxUint32 {
+			err = h.name.errorf("an event's type has 32 bits")
+		}
+		h.events = []Event{e}
+	case strings.Trim(second.text, modifierLetters) == "":
+		// No tracepoint's name is all modifiers, save one that the user made.
+		if h.events, err = p.machine.tracepoints(h.name, second); err != nil {
+			p.at, err = end, nil
+		}
+	default:
+		h.events, err = p.machine.tracepoints(h.name, second)
+	}
+	return h, err
+}
+
+// breakpoint reads what follows mem:ADDRESS, which is [/LENGTH][:ACCESS].
+func (p *parser) breakpoint(start, address token) (events []Event, name string, err error) {
+	attr := abi.Attr{Type: abi.TypeBreakpoint}
+	if attr.Config1, err = address.number(); err != nil {
+		return nil, "", err
+	}
+	nameEnd := p.at
+	if p.accept("/") {
+		length := p.word()
+		if attr.Config2, err = length.number(); err != nil {
+			p.at = nameEnd // terms, not a length
+		} else if attr.Config2 < 1 || attr.Config2 > 8 {
+			return nil, "", length.errorf("a breakpoint covers 1 to 8 bytes")
+		}
+	}
+	if beforeAccess := p.at; p.accept(":") {
+		access := p.word()
+		if strings.Trim(access.text, accessLetters) != "" {
+			p.at, access = beforeAccess, token{} // modifiers
+		}
+		for _, letter := range access.text {
+			bit := uint32(1) << max(0, strings.IndexRune(accessLetters, letter))
+			if !strings.ContainsRune(accessLetters, letter) || attr.BreakpointType&bit != 0 {
+				return nil, "", access.errorf("a breakpoint's access is r, w, rw or x")
+			}
+			attr.BreakpointType |= bit
+		}
+	}
+	if attr.BreakpointType == 0 {
+		attr.BreakpointType = breakpointRead | breakpointWrite
+	}
+	if attr.Config2 == 0 {
+		attr.Config2 = defaultBreakpointLength(attr.BreakpointType)
+	}
+	if p.text[nameEnd:p.at] != "" && p.text[nameEnd] == '/' {
+		name = p.text[start.at:nameEnd]
+	}
+	return []Event{{Attr: attr, Scale: 1}}, name, nil
+}
+
+// onEachCore gives a generic or raw event to each kind of core, on a machine that has several.
+func (m *Machine) onEachCore(e Event) (events []Event) {
+	if !e.onCore() || len(m.cores()) < 2 {
+		return []Event{e}
+	}
+	for _, core := range m.cores() {
+		events = append(events, core.adopt(e))
+	}
+	return events
+}
+
+// fromPMUs resolves PMU/TERMS/, or the name of an event that some PMUs have.
+func (m *Machine) fromPMUs(name token, terms []term, hasTerms bool) (events []Event, err error) {
+	var pmus []*pmu
+	if hasTerms {
+		pmus = m.pmusNamed(name.text)
+	}
+	if len(pmus) == 0 {
+		pmus = m.pmusWhere(func(p *pmu) bool { return p.alias(name.text) != "" })
+		terms = append([]term{{key: name}}, terms...)
+	}
+	for _, p := range pmus {
+		e, failure := m.pmuEvent(p, terms)
+		if err = failure; err == nil {
+			events = append(events, e)
+		}
+	}
+	switch {
+	case len(events) > 0:
+		return events, nil
+	case err != nil:
+		return nil, err
+	}
+	what, known := "event", m.names()
+	if hasTerms {
+		what = "PMU or event"
+		for _, p := range m.allPMUs() {
+			known = append(known, p.name)
+		}
+	}
+	return nil, name.errorf("this machine has no %s %q%s", what, name.text, safetext.Suggest(name.text, known))
+}
+
+// defaultBreakpointLength is 4, but x86 wants the size of a long for code.
+func defaultBreakpointLength(access uint32) uint64 {
+	if access == breakpointExecute && runtime.GOARCH == "amd64" {
+		return 8
+	}
+	return 4
+}
