@@ -1,0 +1,197 @@
+// Package capture opens events with perf_event_open and turns their rings, and what /proc knows of the time
+// before them, into batches of records.
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/perfx/perfx/internal/cpulist"
+)
+
+// Target is what the user asked to watch. The zero value means the workload alone.
+type Target struct {
+	Pids, Tids []int
+	User       string // a name or a number
+	AllCPUs    bool
+	CPUs       []int
+	Cgroups    []string // one for each event, or one for all; an empty name is no cgroup
+}
+
+// IsWorkload reports whether the target is a command that is still to be launched.
+func (t Target) IsWorkload() bool {
+	return !t.HasTasks() && !t.AllCPUs && len(t.CPUs) == 0 && len(t.Cgroups) == 0
+}
+
+// HasTasks reports whether the target is tasks that already run.
+func (t Target) HasTasks() bool { return len(t.Pids) > 0 || len(t.Tids) > 0 || t.User != "" }
+
+// Thread is a task to watch.
+type Thread struct{ Pid, Tid int }
+
+// Scope is a Target as it is on this machine now.
+type Scope struct {
+	Target
+	Threads  []Thread // empty when whole CPUs are watched
+	Watched  []int    // Target.CPUs, or else Online
+	Online   []int
+	Workload int // the pid of the launched command, or 0
+
+	cgroupPaths []string
+}
+
+const onlineCPUs = "/sys/devices/system/cpu/online"
+
+// Resolve lists the target's threads and CPUs. Workload is the pid of a prepared command, or 0.
+func (t Target) Resolve(workload int) (*Scope, error) {
+	s := &Scope{Target: t, Workload: workload}
+	err := s.findCPUs(onlineCPUs)
+	switch {
+	case err != nil:
+	case t.IsWorkload():
+		s.Threads = []Thread{{workload, workload}}
+	case t.HasTasks():
+		err = s.findThreads()
+	case len(t.Cgroups) > 0:
+		err = s.findCgroups()
+	}
+	return s, err
+}
+
+// NewCPUs lists the CPUs that have come online since Resolve, and so are not watched although all were asked for.
+func (s *Scope) NewCPUs() []int {
+	now := Scope{}
+	if len(s.CPUs) > 0 || now.findCPUs(onlineCPUs) != nil {
+		return nil
+	}
+	return slices.DeleteFunc(now.Online, func(cpu int) bool { return slices.Contains(s.Online, cpu) })
+}
+
+func (s *Scope) findCPUs(onlinePath string) error {
+	text, err := os.ReadFile(onlinePath)
+	if err == nil {
+		s.Online, err = cpulist.Parse(string(text))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot list the CPUs: %w; check that /sys is mounted", err)
+	}
+	if s.Watched = s.CPUs; len(s.CPUs) == 0 {
+		s.Watched = s.Online
+	}
+	for _, cpu := range s.CPUs {
+		if _, online := slices.BinarySearch(s.Online, cpu); !online {
+			return fmt.Errorf("CPU %d is offline or does not exist; choose from %s", cpu, cpulist.Format(s.Online))
+		}
+	}
+	return nil
+}
+
+func (s *Scope) findThreads() error {
+	for _, pid := range s.Pids {
+		process, ok := processOf(pid)
+		if !ok {
+			return goneError("process", pid)
+		}
+		s.Threads = append(s.Threads, threadsOf(process)...)
+	}
+	for _, tid := range s.Tids {
+		process, ok := processOf(tid)
+		if !ok {
+			return goneError("thread", tid)
+		}
+		s.Threads = append(s.Threads, Thread{process, tid})
+	}
+	if s.User != "" {
+		if err := s.findUserThreads(); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(s.Threads, func(a, b Thread) int { return a.Tid - b.Tid })
+	if s.Threads = slices.Compact(s.Threads); len(s.Threads) == 0 {
+		return errTargetGone
+	}
+	return nil
+}
+
+var errTargetGone = errors.New("the target has already ended; find a running one with ps or pgrep")
+
+func goneError(kind string, id int) error {
+	return fmt.Errorf("there is no %s %d; it may have ended: find a running one with ps or pgrep", kind, id)
+}
+
+func (s *Scope) findUserThreads() error {
+	uid := s.User
+	if account, err := user.Lookup(s.User); err == nil {
+		uid = account.Uid
+	} else if _, err := strconv.ParseUint(uid, 10, 32); err != nil {
+		return fmt.Errorf("there is no user %q in /etc/passwd; give the number that 'id -u %[1]s' prints", s.User)
+	}
+	before := len(s.Threads)
+	for _, pid := range numberedEntries("/proc") {
+		if ids := StatusField(pid, "Uid"); len(ids) > 1 && ids[1] == uid && pid != os.Getpid() {
+			s.Threads = append(s.Threads, threadsOf(pid)...)
+		}
+	}
+	if len(s.Threads) == before {
+		return fmt.Errorf("user %s has no processes; start one first, or watch the whole machine with -a", s.User)
+	}
+	return nil
+}
+
+func (s *Scope) findCgroups() error {
+	root := cgroupRoot()
+	if root == "" {
+		return errors.New("no cgroup file system with the perf_event controller is mounted; mount cgroup2 on /sys/fs/cgroup")
+	}
+	for _, name := range s.Cgroups {
+		path := ""
+		if name != "" {
+			path = filepath.Join(root, strings.TrimPrefix(name, root+"/"))
+			if info, err := os.Stat(path); err != nil || !info.IsDir() {
+				return fmt.Errorf("there is no cgroup %q; give its path below %s, as /proc/PID/cgroup shows it", name, root)
+			}
+		}
+		s.cgroupPaths = append(s.cgroupPaths, path)
+	}
+	return nil
+}
+
+// cgroupRoot finds the hierarchy with the perf_event controller, which cgroup2 has unless a version 1 mount took it.
+func cgroupRoot() (root string) {
+	mounts, _ := os.ReadFile("/proc/self/mounts")
+	for line := range strings.Lines(string(mounts)) {
+		switch fields := strings.Fields(line); {
+		case len(fields) < 4:
+		case fields[2] == "cgroup" && slices.Contains(strings.Split(fields[3], ","), "perf_event"):
+			return fields[1]
+		case fields[2] == "cgroup2" && root == "":
+			root = fields[1]
+		}
+	}
+	return root
+}
+
+// cgroupOf returns the directory of the cgroup that limits an event, or "".
+func (s *Scope) cgroupOf(event int) string {
+	switch {
+	case len(s.cgroupPaths) == 1:
+		return s.cgroupPaths[0]
+	case event < len(s.cgroupPaths):
+		return s.cgroupPaths[event]
+	}
+	return ""
+}
+
+// Alive reports whether any of the scope's threads still runs. Whole CPUs never end.
+func (s *Scope) Alive() bool {
+	return len(s.Threads) == 0 || slices.ContainsFunc(s.Threads, func(t Thread) bool {
+		stat, ok := readStat(t.Tid)
+		return ok && !stat.zombie
+	})
+}
