@@ -1,0 +1,174 @@
+package perfdata
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/parallel"
+)
+
+// Open opens a recording in either format, from a file or a FIFO. The path "-" is standard input.
+func Open(path string) (*Reader, error) {
+	if path == "-" {
+		return openFile(os.Stdin, "standard input")
+	}
+	file, err := os.Open(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, openError{fmt.Sprintf("%s does not exist; make a recording with 'perfx record -- COMMAND', or name one with -i FILE", path), err}
+	case errors.Is(err, fs.ErrPermission):
+		return nil, openError{fmt.Sprintf("you may not read %s; recordings are private to their owner, so run as that user, or take it over with 'sudo chown $USER'", path), err}
+	case err != nil:
+		return nil, err
+	}
+	r, err := openFile(file, path)
+	if err != nil {
+		_ = file.Close() // nothing was written
+		return nil, err
+	}
+	r.file = file
+	return r, nil
+}
+
+// openError rewords an error that callers can still test for.
+type openError struct {
+	message string
+	cause   error
+}
+
+func (e openError) Error() string { return e.message }
+func (e openError) Unwrap() error { return e.cause }
+
+// NewReader reads a recording from a stream. One in the file format, whose header is partly at its end, is
+// first copied to a temporary file that has no name.
+func NewReader(source io.Reader) (*Reader, error) {
+	return start(&Reader{name: "the input", input: window{source: source}}, time.Now())
+}
+
+func openFile(file *os.File, name string) (*Reader, error) {
+	info, err := file.Stat()
+	r := &Reader{name: name, input: window{source: file}}
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a directory; name a recording in it with -i FILE. What 'perf record --threads' wrote can be made into one file with 'perf inject -i DIRECTORY -o FILE'", name)
+	case !info.Mode().IsRegular() && term.IsTerminal(int(file.Fd())):
+		return nil, fmt.Errorf("%s is a terminal; pipe a recording into it, or name one with -i FILE", name)
+	case info.Mode().IsRegular() && info.Size() > 0:
+		// Where the file system cannot map, the file is read as a stream.
+		_ = r.mapFile(file, info.Size())
+	}
+	return start(r, info.ModTime())
+}
+
+func (r *Reader) mapFile(file *os.File, size int64) error {
+	mapped, err := unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED)
+	if err == nil {
+		r.mapping, r.input = &mapping{bytes: mapped}, window{data: mapped}
+	}
+	return err
+}
+
+// spool replaces a stream by a mapped copy of it.
+func (r *Reader) spool() error {
+	file, err := os.CreateTemp("", "perfx-input-")
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := os.Remove(file.Name()); err != nil {
+		return err
+	}
+	size, err := io.Copy(file, io.MultiReader(bytes.NewReader(r.input.data), r.input.source))
+	if err != nil {
+		return err
+	}
+	return r.mapFile(file, size)
+}
+
+func start(r *Reader, modified time.Time) (*Reader, error) {
+	r.header = &Header{ModTime: modified, Version: 1}
+	if err := parallel.Guard(r.readHeader); err != nil {
+		_ = r.Close() // the first error says more
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Reader) readHeader() error {
+	h, in := r.header, &r.input
+	in.fill(pipeHeaderSize)
+	if err := cmp.Or(in.failure(), h.identify(r.name, in.data)); err != nil {
+		return err
+	}
+	r.sealPrefix = sealPrefix(h.Order)
+	var err error
+	if h.Pipe {
+		r.readPipeHeader()
+	} else {
+		if in.source != nil {
+			if err := r.spool(); err != nil {
+				return fmt.Errorf("copying %s to a temporary file: %w; set TMPDIR to a directory with room, or name a file with -i", r.name, err)
+			}
+		}
+		err = r.readFileHeader(in.data)
+	}
+	if err := in.failure(); err != nil {
+		return err
+	}
+	if err == nil {
+		err = h.indexEvents()
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged beyond recovery: %w; copy it again from where it was made, or record again", r.name, err)
+	}
+	if h.Has(FeatureDirectory) {
+		return fmt.Errorf("%s is only the index of a recording made with 'perf record --threads'; make its directory into one file with 'perf inject -i DIRECTORY -o FILE'", r.name)
+	}
+	h.applyGroups()
+	h.nameEvents()
+	r.sorter = newSorter(h)
+	r.stats.Events = make([]EventStats, len(h.Events))
+	return nil
+}
+
+// identify finds the format and the byte order from the first bytes.
+func (h *Header) identify(name string, start []byte) error {
+	switch found := string(start[:min(len(start), len(magic))]); {
+	case len(start) == 0:
+		return fmt.Errorf("%s is empty; the recorder did not start, so look at its messages and record again", name)
+	case found != magic && found != magicSwapped && found != magicOld:
+		return fmt.Errorf("%s is not a recording: %s", name, foreignAdvice(start))
+	case len(start) < pipeHeaderSize:
+		return fmt.Errorf("%s ends after %d bytes, in the middle of its header; copy it again, or record again", name, len(start))
+	case found == magicOld:
+		h.Version = 0
+		h.Order = abi.Order(abi.LittleEndian.Uint32(start[len(magic):]) == 0)
+	default:
+		h.Order = abi.Order(found == magicSwapped)
+	}
+	h.Pipe = h.Order.Uint64(start[len(magic):]) == pipeHeaderSize
+	return nil
+}
+
+const zstdMagic = "\x28\xb5\x2f\xfd"
+
+func foreignAdvice(start []byte) string {
+	for _, packer := range []struct{ magic, name string }{{"\x1f\x8b", "gzip"}, {"\xfd7zXZ", "xz"}, {"BZh", "bzip2"}, {zstdMagic, "zstd"}} {
+		if bytes.HasPrefix(start, []byte(packer.magic)) {
+			return fmt.Sprintf("it is compressed with %s; unpack it first, or pipe '%[1]s -dc FILE' into '-i -'", packer.name)
+		}
+	}
+	return fmt.Sprintf("it starts with %q, not %q; name a file written by 'perfx record' or 'perf record'", start[:min(len(start), len(magic))], magic)
+}

@@ -1,0 +1,170 @@
+package perfdata
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/parallel"
+)
+
+// Reader passes once over a recording. Damage is not an error: it is skipped, and Stats reports it.
+type Reader struct {
+	sorter
+	name    string
+	file    *os.File
+	mapping *mapping
+	input   window
+	batches sync.Pool
+	stats   Stats
+	ended   bool
+
+	inflater *inflater
+
+	sealPrefix string
+	sealed     bool  // every record is under a checksum
+	verified   int64 // the offset up to which they have been checked
+	sequence   uint32
+	finished   bool
+}
+
+// Header returns the events and the features.
+func (r *Reader) Header() *Header { return r.header }
+
+// Stats returns the counts so far. They are final once Next has returned io.EOF.
+func (r *Reader) Stats() *Stats {
+	r.stats.Name = r.name
+	return &r.stats
+}
+
+// Close ends the use of every batch.
+func (r *Reader) Close() error {
+	var errs []error
+	if r.inflater != nil {
+		r.inflater.stop()
+	}
+	if r.mapping != nil {
+		errs = append(errs, r.mapping.close())
+	}
+	if r.file != nil {
+		errs = append(errs, r.file.Close())
+	}
+	r.inflater, r.mapping, r.file, r.ended = nil, nil, nil, true
+	return errors.Join(errs...)
+}
+
+// Next returns the next batch, or io.EOF. On a stream it returns what has arrived without waiting for more.
+func (r *Reader) Next() (*Batch, error) {
+	b, _ := r.batches.Get().(*Batch)
+	if b == nil {
+		b = &Batch{pool: &r.batches}
+	}
+	err := parallel.Guard(func() (err error) {
+		for len(b.Data) == 0 && err == nil {
+			switch {
+			case r.ended:
+				err = io.EOF
+			case r.inflater != nil && r.inflater.busy:
+				err = r.stepInflated(b)
+			default:
+				err = r.step(b)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Each calls visit for every remaining batch, which is valid during the call.
+func (r *Reader) Each(visit func(*Batch) error) error {
+	for {
+		b, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		err = parallel.Guard(func() error { return visit(b) })
+		if b.Release(); err != nil {
+			return err
+		}
+	}
+}
+
+// step fills b, or else gets past whatever is in the way.
+func (r *Reader) step(b *Batch) error {
+	in := &r.input
+	if !in.fill(1) {
+		r.end()
+		return in.failure()
+	}
+	if r.sealed && in.offset >= r.verified {
+		r.verifyBlock()
+		return nil
+	}
+	r.fillRecord(in)
+	data, wasSealed := in.data, r.sealed
+	if r.sealed {
+		data = data[:min(int64(len(data)), r.verified-in.offset)]
+	}
+	size, last := r.scan(data, b)
+	if size == 0 {
+		if r.sealed == wasSealed {
+			r.passObstacle(in, in.offset)
+		}
+		return nil
+	}
+	if b.Offset = in.offset; r.mapping != nil {
+		b.Data, b.lease = data[:size:size], r.mapping.lend(in.offset)
+	} else {
+		b.keep(data[:size])
+	}
+	in.skip(uint64(size))
+	if last != nil {
+		r.follow(last, in.offset-int64(len(last)))
+	}
+	return nil
+}
+
+// keep copies records out of a buffer that will be reused.
+func (b *Batch) keep(records []byte) {
+	b.buffer = append(b.buffer, records...)
+	b.Data = b.buffer
+}
+
+// fillRecord reads until the window holds the whole of its first record, and reports whether it does.
+func (r *Reader) fillRecord(w *window) bool {
+	return w.fill(abi.HeaderSize) && w.fill(int(abi.DecodeHeader(r.header.Order, w.data).Size))
+}
+
+// follow deals with a record that has something behind it or inside it.
+func (r *Reader) follow(record []byte, offset int64) {
+	kind, payload := abi.DecodeHeader(r.header.Order, record).Type, payloadSize(r.header.Order, record)
+	if kind == abi.RecordCompressed || kind == abi.RecordCompressed2 {
+		r.inflate(record, offset)
+		return
+	}
+	skipped := r.input.skip(payload)
+	if kind == abi.RecordAuxtrace {
+		r.stats.AuxBytes += skipped
+	}
+	if skipped < payload {
+		r.stats.Truncated = true
+	}
+}
+
+func (r *Reader) end() {
+	r.ended = true
+	if z := r.inflater; z != nil && len(z.output.data) > 0 {
+		r.stats.damaged(DamageCut, z.offset, int64(len(z.output.data)))
+	}
+	if r.sealed && !r.finished && !r.stats.Truncated {
+		r.stats.Unfinished = true
+	}
+}
