@@ -71,8 +71,19 @@ func builtin(name string) (Event, bool) {
 	return newEvent(abi.TypeHardwareCache, config), ok
 }
 
+func builtinOrRaw(name string) (Event, bool) {
+	if config, raw := rawConfig(name); raw {
+		return newEvent(abi.TypeRaw, config), true
+	}
+	return builtin(name)
+}
+
 func newEvent(kind abi.EventType, config uint64) Event {
-	return Event{Attr: abi.Attr{Type: kind, Config: config}, Scale: 1}
+	e := Event{Attr: abi.Attr{Type: kind, Config: config}, Scale: 1}
+	if kind == abi.TypeHardware || kind == abi.TypeSoftware || kind == abi.TypeHardwareCache {
+		e.Generic, _, _ = strings.Cut(Name(&e.Attr), ":")
+	}
+	return e
 }
 
 // cutSpelling removes the longest of a table's spellings, and the dash after it, from the start of name.
@@ -154,15 +165,4 @@ func Name(attr *abi.Attr) string {
 		name += ":" + letters
 	}
 	return name
-}
-
-// GenericName returns the usual name of a hardware, software or cache event, whatever it was called and
-// whichever kind of core it is for. It is empty for other events.
-func (e *Event) GenericName() string {
-	switch e.Attr.Type {
-	case abi.TypeHardware, abi.TypeSoftware, abi.TypeHardwareCache:
-		name, _, _ := strings.Cut(Name(&e.Attr), ":")
-		return name
-	}
-	return ""
 }

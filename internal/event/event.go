@@ -26,7 +26,7 @@ type Event struct {
 	Member    bool
 	GroupName string // of name{...}
 
-	PMU        string // empty for the kernel's fixed types, unless the machine has several kinds of core
+	PMU        string // its folder in sysfs; may be empty for the kernel's fixed types
 	CPUs       string // the PMU's CPU list; empty for every CPU
 	SystemWide bool   // the PMU counts a package or a device, and cannot follow a task
 
@@ -34,6 +34,12 @@ type Event struct {
 	Scale    float64 // from counts to units
 	Snapshot bool    // a level, not a running total
 	Tool     Tool    // not zero for a figure that the kernel has no event for
+
+	// One name may stand for an event on each of several PMUs. Instance numbers them from 0, and Written is that name.
+	Instance int
+	Written  string
+	// Generic is the usual name of a hardware, software or cache event, however it was spelled and encoded.
+	Generic string
 
 	tracepoint string // SYSTEM:NAME, whatever the event is called
 }

@@ -82,14 +82,16 @@ func (m *Machine) pmusNamed(pattern string) []*pmu {
 	if exact := m.pmusWhere(func(p *pmu) bool { return p.name == pattern }); len(exact) > 0 {
 		return exact
 	}
-	return m.pmusWhere(func(p *pmu) bool {
-		for _, name := range []string{p.name, strings.TrimPrefix(p.name, "uncore_")} {
-			if matches(pattern, name) || matches(pattern, strings.TrimSuffix(strings.TrimRight(name, "0123456789"), "_")) {
-				return true
-			}
+	return m.pmusWhere(func(p *pmu) bool { return standsFor(pattern, p.name) })
+}
+
+func standsFor(pattern, pmuName string) bool {
+	for _, name := range []string{pmuName, strings.TrimPrefix(pmuName, "uncore_")} {
+		if matches(pattern, name) || matches(pattern, strings.TrimSuffix(strings.TrimRight(name, "0123456789"), "_")) {
+			return true
 		}
-		return false
-	})
+	}
+	return false
 }
 
 func matches(pattern, name string) bool {

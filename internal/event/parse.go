@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -170,30 +171,27 @@ func (p *parser) event() ([]Event, error) {
 			return nil, err
 		}
 	}
-	written := p.since(start).text
 	for i := range events {
 		e := &events[i]
 		e.modify(letters.text)
-		switch {
-		case e.Name != "":
-		case len(events) > 1:
-			e.Name = qualifiedName(e.PMU, head.name.text, terms, letters.text, p.machine)
-		case head.shortName != "":
-			e.Name = head.shortName
-		default:
-			e.Name = written
+		e.Written = cmp.Or(e.Name, p.since(start).text)
+		if e.tracepoint == "" {
+			e.Instance = i
 		}
-		if e.IsClock() {
+		if e.Name == "" && len(events) > 1 && e.CPUs != "" && !e.SystemWide {
+			e.Name = qualifiedName(e.PMU, head.name.text, terms, letters.text)
+		}
+		if e.Name = cmp.Or(e.Name, e.Written); e.IsClock() {
 			e.Unit, e.Scale = "msec", 1e-6
 		}
 	}
 	return events, nil
 }
 
-// qualifiedName tells apart the events that one name stands for: cycles:u gives cpu_core/cycles/u.
-func qualifiedName(pmuName, name string, terms []term, letters string, m *Machine) string {
+// qualifiedName tells apart the kinds of core that one name stands for: cycles:u gives cpu_core/cycles/u.
+func qualifiedName(pmuName, name string, terms []term, letters string) string {
 	var parts []string
-	if len(m.pmusNamed(name)) == 0 {
+	if !standsFor(name, pmuName) {
 		parts = append(parts, name)
 	}
 	for _, t := range terms {
@@ -206,9 +204,8 @@ func qualifiedName(pmuName, name string, terms []term, letters string, m *Machin
 
 // head is what comes before an event's terms and modifiers.
 type head struct {
-	name      token
-	events    []Event // nil if name is for sysfs to explain
-	shortName string  // what perf calls the event, where that is not all that was written
+	name   token
+	events []Event // nil if name is for sysfs to explain
 }
 
 func (p *parser) head() (head, error) {
@@ -216,12 +213,10 @@ func (p *parser) head() (head, error) {
 	if h.name.text == "" {
 		return h, p.expected("an event's name; 'perfx list' shows them")
 	}
-	e, known := builtin(h.name.text)
-	if config, raw := rawConfig(h.name.text); raw && !known {
-		e, known = newEvent(abi.TypeRaw, config), true
-	}
-	if known {
-		h.events = p.machine.onEachCore(e)
+	if e, known := builtinOrRaw(h.name.text); known {
+		if !e.onCore() || !p.machine.HasCorePMU() {
+			h.events = []Event{e}
+		}
 		return h, nil
 	}
 	end := p.at
@@ -232,13 +227,13 @@ func (p *parser) head() (head, error) {
 	var err error
 	switch kind, notNumber := h.name.number(); {
 	case h.name.text == "mem":
-		h.events, h.shortName, err = p.breakpoint(h.name, second)
+		h.events, err = p.breakpoint(second)
 	case notNumber == nil:
-		e = newEvent(abi.EventType(kind), 0)
-		if e.Attr.Config, err = second.number(); kind > math.MaxUint32 {
+		var config uint64
+		if config, err = second.number(); kind > math.MaxUint32 {
 			err = h.name.errorf("an event's type has 32 bits")
 		}
-		h.events = []Event{e}
+		h.events = []Event{newEvent(abi.EventType(kind), config)}
 	case strings.Trim(second.text, modifierLetters) == "":
 		// No tracepoint's name is all modifiers, save one that the user made.
 		if h.events, err = p.machine.tracepoints(h.name, second); err != nil {
@@ -251,18 +246,17 @@ func (p *parser) head() (head, error) {
 }
 
 // breakpoint reads what follows mem:ADDRESS, which is [/LENGTH][:ACCESS].
-func (p *parser) breakpoint(start, address token) (events []Event, name string, err error) {
+func (p *parser) breakpoint(address token) (events []Event, err error) {
 	attr := abi.Attr{Type: abi.TypeBreakpoint}
 	if attr.Config1, err = address.number(); err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	nameEnd := p.at
-	if p.accept("/") {
+	if beforeLength := p.at; p.accept("/") {
 		length := p.word()
 		if attr.Config2, err = length.number(); err != nil {
-			p.at = nameEnd // terms, not a length
+			p.at = beforeLength // terms, not a length
 		} else if attr.Config2 < 1 || attr.Config2 > 8 {
-			return nil, "", length.errorf("a breakpoint covers 1 to 8 bytes")
+			return nil, length.errorf("a breakpoint covers 1 to 8 bytes")
 		}
 	}
 	if beforeAccess := p.at; p.accept(":") {
@@ -273,7 +267,7 @@ func (p *parser) breakpoint(start, address token) (events []Event, name string, 
 		for _, letter := range access.text {
 			bit := uint32(1) << max(0, strings.IndexRune(accessLetters, letter))
 			if !strings.ContainsRune(accessLetters, letter) || attr.BreakpointType&bit != 0 {
-				return nil, "", access.errorf("a breakpoint's access is r, w, rw or x")
+				return nil, access.errorf("a breakpoint's access is r, w, rw or x")
 			}
 			attr.BreakpointType |= bit
 		}
@@ -284,21 +278,7 @@ func (p *parser) breakpoint(start, address token) (events []Event, name string, 
 	if attr.Config2 == 0 {
 		attr.Config2 = defaultBreakpointLength(attr.BreakpointType)
 	}
-	if p.text[nameEnd:p.at] != "" && p.text[nameEnd] == '/' {
-		name = p.text[start.at:nameEnd]
-	}
-	return []Event{{Attr: attr, Scale: 1}}, name, nil
-}
-
-// onEachCore gives a generic or raw event to each kind of core, on a machine that has several.
-func (m *Machine) onEachCore(e Event) (events []Event) {
-	if !e.onCore() || len(m.cores()) < 2 {
-		return []Event{e}
-	}
-	for _, core := range m.cores() {
-		events = append(events, core.adopt(e))
-	}
-	return events
+	return []Event{{Attr: attr, Scale: 1}}, nil
 }
 
 // fromPMUs resolves PMU/TERMS/, or the name of an event that some PMUs have.
@@ -308,7 +288,8 @@ func (m *Machine) fromPMUs(name token, terms []term, hasTerms bool) (events []Ev
 		pmus = m.pmusNamed(name.text)
 	}
 	if len(pmus) == 0 {
-		pmus = m.pmusWhere(func(p *pmu) bool { return p.alias(name.text) != "" })
+		_, generic := builtinOrRaw(name.text)
+		pmus = m.pmusWhere(func(p *pmu) bool { return generic && p.core || !generic && p.alias(name.text) != "" })
 		terms = append([]term{{key: name}}, terms...)
 	}
 	for _, p := range pmus {

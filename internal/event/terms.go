@@ -112,7 +112,7 @@ func setFormat(attr *abi.Attr, format string, t term) error {
 
 // pmuEvent builds PMU/TERMS/. The user's terms override those of a named event, wherever they stand.
 func (m *Machine) pmuEvent(p *pmu, terms []term) (Event, error) {
-	e := newEvent(p.kind, 0)
+	e := Event{Attr: abi.Attr{Type: p.kind}, Scale: 1}
 	var rest []term
 	for _, t := range terms {
 		name := t.key
@@ -151,13 +151,17 @@ func (e *Event) applyPMUTerms(p *pmu, terms []term) error {
 
 // applyNamed makes e the PMU's event of that name, if it has one.
 func (m *Machine) applyNamed(e *Event, p *pmu, name token, given []term) (found bool, err error) {
+	generic, isGeneric := builtin(name.text)
 	if alias := p.alias(name.text); alias != "" {
+		if isGeneric && p.core {
+			e.Generic = generic.Generic
+		}
 		return true, e.applyAlias(p, alias, name, given)
 	}
-	if generic, ok := builtin(name.text); ok && (generic.Attr.Type == p.kind || p.core && generic.onCore()) {
+	if isGeneric && (generic.Attr.Type == p.kind || p.core && generic.onCore()) {
 		*e = generic
 		if len(m.cores()) > 1 && generic.onCore() {
-			*e = p.adopt(generic)
+			e.Attr.Config |= uint64(p.kind) << pmuTypeShift
 		}
 		return true, nil
 	}
@@ -192,14 +196,4 @@ func (e *Event) applyAlias(p *pmu, alias string, name token, given []term) error
 // onCore reports whether the kernel leaves the event to the CPU's own PMU.
 func (e *Event) onCore() bool {
 	return e.Attr.Type == abi.TypeHardware || e.Attr.Type == abi.TypeHardwareCache || e.Attr.Type == abi.TypeRaw
-}
-
-// adopt addresses a generic or raw event to one of several kinds of core.
-func (p *pmu) adopt(e Event) Event {
-	if e.Attr.Type == abi.TypeRaw {
-		e.Attr.Type = p.kind
-	} else {
-		e.Attr.Config |= uint64(p.kind) << pmuTypeShift
-	}
-	return p.claim(e)
 }
