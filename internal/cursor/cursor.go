@@ -95,6 +95,13 @@ func (c *Cursor) CString() []byte {
 	return text
 }
 
+// StringAt returns the NUL-terminated string at an offset, or nil if there is none shorter than limit.
+func (c Cursor) StringAt(offset uint64, limit int) []byte {
+	c.MoveTo(offset)
+	text := c.Sub(uint64(min(c.Len(), limit)))
+	return text.CString()
+}
+
 // U8 reads one byte.
 func (c *Cursor) U8() uint8 {
 	if c.offset >= len(c.data) {

@@ -98,7 +98,5 @@ func (t *Table) Funcs() iter.Seq[Func] {
 }
 
 func stringAt(table cursor.Cursor, offset uint32) []byte {
-	table.MoveTo(uint64(offset))
-	text := table.Sub(uint64(min(table.Len(), maxNameLength)))
-	return text.CString()
+	return table.StringAt(uint64(offset), maxNameLength)
 }
