@@ -20,6 +20,7 @@ type Event struct {
 	Attr      abi.Attr
 	Modifiers Modifiers // its own and its group's
 	Sampling  Sampling
+	Implied   bool   // a command's default, which the user did not ask for
 	Filter    string // for PERF_EVENT_IOC_SET_FILTER
 
 	// Member is set on an event that joins the group of the nearest earlier event without it.
@@ -78,4 +79,14 @@ func (e *Event) RestrictToUser() {
 		e.Name += ":"
 	}
 	e.Name += "u"
+}
+
+// ChoosePrivilege makes the event count user mode only, or else kernel mode only, whatever its modifiers said.
+func (e *Event) ChoosePrivilege(user bool) {
+	e.Modifiers = Modifiers(strings.NewReplacer("u", "", "k", "", "h", "").Replace(string(e.Modifiers)))
+	if user {
+		e.modify("u")
+	} else {
+		e.modify("k")
+	}
 }
