@@ -1,0 +1,372 @@
+package capture
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/event"
+)
+
+// Stream is a live source of records.
+//
+// Mappings, names and forks (the sideband) come from a dummy event with rings of its own. A flood of samples then
+// cannot crowd them out, lost samples are counted exactly, and we wake as soon as a file is mapped. Readers never
+// see that event: its records and ids pass as those of the first event.
+type Stream struct {
+	Events   []Sampled
+	Scope    *Scope
+	RingSize int // bytes for each CPU
+	Totals   Totals
+
+	sampling          Sampling
+	samplers, tracker *Set
+	sampleRings       []*ring
+	sidebandRings     []*ring
+	layouts           map[uint64]*abi.Layout // by id
+	wake              int                    // an eventfd
+	stopped           atomic.Bool
+	polls             []unix.PollFd
+	lastSideband      time.Time
+	unsorted          []byte
+	sample            abi.Sample
+}
+
+// Sampled is one event of a stream.
+type Sampled struct {
+	Opened
+	IDs    []uint64
+	Layout *abi.Layout
+}
+
+// Totals counts what a stream has delivered and what the kernel had to drop.
+type Totals struct {
+	Samples, LostSamples, LostSideband, Throttles uint64
+}
+
+// Batch is one pass over the rings. Every mapping, name and fork that a sample depends on is in its own batch
+// or an earlier one. Some of the sideband may be later than the next batch's samples.
+type Batch struct {
+	Sideband []byte // in time order
+	Samples  []byte // one CPU after another, with the records of loss, throttling and switches
+}
+
+// Records visits the records of a part of a batch.
+func Records(data []byte) iter.Seq2[abi.Header, []byte] {
+	return func(yield func(abi.Header, []byte) bool) {
+		for rest := data; len(rest) > 0; {
+			header := abi.DecodeHeader(abi.Native, rest)
+			if !yield(header, rest[:header.Size]) {
+				return
+			}
+			rest = rest[header.Size:]
+		}
+	}
+}
+
+// OpenStream opens events for sampling; with none, it opens cycles, or else cpu-clock. Nothing runs until Start.
+func OpenStream(events []event.Event, scope *Scope, sampling Sampling) (*Stream, error) {
+	if len(events) > 0 {
+		return openStream(events, scope, sampling)
+	}
+	var (
+		stream *Stream
+		err    error
+	)
+	for _, name := range []string{event.DefaultSampled, event.FallbackSampled} {
+		if events, err = event.Host().Parse(event.Spec{Text: name}); err != nil {
+			return nil, err
+		}
+		if stream, err = openStream(events, scope, sampling); !errors.Is(err, ErrUnsupported) {
+			break
+		}
+	}
+	return stream, err
+}
+
+func openStream(parsed []event.Event, scope *Scope, sampling Sampling) (*Stream, error) {
+	events, err := sampling.configure(parsed, scope)
+	if err != nil {
+		return nil, err
+	}
+	var attrs []*abi.Attr
+	for i := range events {
+		attrs = append(attrs, &events[i].Attr)
+	}
+	size := cmp.Or(sampling.RingPages*os.Getpagesize(), defaultRingSize(attrs, len(scope.Watched)))
+	sidebandSize := sidebandRing
+	for {
+		s := &Stream{Scope: scope, RingSize: size, sampling: sampling, samplers: &Set{}, tracker: &Set{}, wake: -1}
+		if err = s.open(events, sidebandSize); err == nil {
+			return s, nil
+		}
+		s.Close()
+		// An ordinary user may lock only so much, and the user's other recorders count.
+		switch smallest := max(smallestFallback, os.Getpagesize()); {
+		case !errors.As(err, new(ringError)):
+			return nil, err
+		case sampling.RingPages == 0 && size > max(smallest, sidebandSize, 2*int(events[0].Attr.SampleStackUser+8)):
+			size /= 2
+		case sidebandSize > smallest:
+			sidebandSize /= 2
+		default:
+			return nil, err
+		}
+	}
+}
+
+func (s *Stream) open(events []event.Event, sidebandSize int) (err error) {
+	// Code that is mapped on any CPU, or before a move to the cgroup, may run where we watch.
+	everywhere := *s.Scope
+	everywhere.Watched, everywhere.Cgroups, everywhere.cgroupPaths = s.Scope.Online, nil, nil
+	if err := reserveDescriptors(max(1, len(s.Scope.Threads)) * (len(events)*len(s.Scope.Watched) + len(s.Scope.Online))); err != nil {
+		return err
+	}
+	for i := range events {
+		events[i].Attr.Wakeup = uint32(s.RingSize / 8)
+	}
+	samplers, err := Open(events, s.Scope, OpenOptions{PerCPU: true})
+	if err != nil {
+		return err
+	}
+	s.samplers = samplers
+	tracker, err := Open([]event.Event{s.sampling.tracker(events, s.Scope)}, &everywhere, OpenOptions{PerCPU: true})
+	if err != nil {
+		return err
+	}
+	s.tracker = tracker
+	if s.sidebandRings, err = mapRings(tracker, sidebandSize/os.Getpagesize()); err != nil {
+		return err
+	}
+	if s.sampleRings, err = mapRings(samplers, s.RingSize/os.Getpagesize()); err != nil {
+		return err
+	}
+	if s.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+		return fmt.Errorf("cannot make an eventfd: %w", err)
+	}
+	s.describeEvents()
+	return nil
+}
+
+func (s *Stream) describeEvents() {
+	s.layouts = map[uint64]*abi.Layout{}
+	for i, opened := range s.samplers.Events {
+		descriptors := opened.Descriptors
+		if tracker := &s.tracker.Events[0]; i == 0 {
+			opened.Attr.Flags |= tracker.Attr.Flags & sidebandFlags
+			descriptors = slices.Concat(descriptors, tracker.Descriptors)
+		}
+		sampled := Sampled{Opened: opened, Layout: abi.NewLayout(abi.Native, opened.Attr)}
+		for _, d := range descriptors {
+			sampled.IDs = append(sampled.IDs, d.id())
+			s.layouts[sampled.IDs[len(sampled.IDs)-1]] = sampled.Layout
+		}
+		s.Events = append(s.Events, sampled)
+	}
+}
+
+func (d Descriptor) id() (id uint64) {
+	// The ioctl stores a u64, for which package unix has no wrapper. It cannot fail on an open event.
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(d.FD), unix.PERF_EVENT_IOC_ID, uintptr(unsafe.Pointer(&id)))
+	return id
+}
+
+// Layout is the layout of the sideband and of every record that we make up.
+func (s *Stream) Layout() *abi.Layout { return s.Events[0].Layout }
+
+// Start starts the stream, and returns records for the threads and mappings that are already there.
+// For a workload, call it before the release: its events start by themselves at exec.
+func (s *Stream) Start() (earlier []byte, err error) {
+	if s.Scope.IsWorkload() {
+		pid := int32(s.Scope.Workload)
+		return s.Layout().AppendComm(nil, abi.Comm{Pid: pid, Tid: pid, Name: "perfx-exec"}, s.origin(pid, pid)), nil
+	}
+	// The tracker goes first, so that nothing falls between /proc and the rings.
+	if err := s.tracker.Enable(); err != nil {
+		return nil, err
+	}
+	if earlier = s.describeTasks(); s.sampling.Delayed {
+		return earlier, nil
+	}
+	return earlier, s.Sample()
+}
+
+// Sample starts the samples of a stream that was opened with Delayed. Any goroutine may call it.
+func (s *Stream) Sample() error { return s.samplers.Enable() }
+
+// Stop makes the running or next call of Next the last one. Any goroutine may call it, before Close.
+func (s *Stream) Stop() {
+	s.stopped.Store(true)
+	_, _ = unix.Write(s.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // without it, Next still returns within drainInterval
+}
+
+const (
+	drainInterval = 100 * time.Millisecond
+	// sidebandPause keeps a storm of forks from waking us for every record.
+	sidebandPause = 2 * time.Millisecond
+)
+
+// Next waits for records, for a tenth of a second at most, and overwrites the batch with them.
+// More is false for the last batch, which comes after Stop or when every watched thread has ended.
+func (s *Stream) Next(batch *Batch) (more bool, err error) {
+	if pause := sidebandPause - time.Since(s.lastSideband); pause > 0 {
+		err = s.poll(s.sampleRings, pause)
+	} else {
+		err = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), drainInterval)
+	}
+	running := slices.ContainsFunc(s.sampleRings, func(r *ring) bool { return len(r.writers) > 0 })
+	if more = err == nil && running && !s.stopped.Load(); !more {
+		err = errors.Join(err, s.samplers.Disable(), s.tracker.Disable())
+	}
+	// Looking at the samples first ensures that the sideband has all that came before them.
+	for _, r := range s.sampleRings {
+		r.look()
+	}
+	batch.Sideband, batch.Samples = s.drainSideband(batch.Sideband[:0]), s.drainSamples(batch.Samples[:0])
+	if !more {
+		batch.Samples = s.appendLosses(batch.Samples)
+	}
+	return more, err
+}
+
+func (s *Stream) poll(rings []*ring, timeout time.Duration) error {
+	s.polls = s.polls[:0]
+	for _, r := range rings {
+		s.polls = append(s.polls, unix.PollFd{Fd: r.pollable(), Events: unix.POLLIN})
+	}
+	s.polls = append(s.polls, unix.PollFd{Fd: int32(s.wake), Events: unix.POLLIN})
+	if _, err := unix.Ppoll(s.polls, new(unix.NsecToTimespec(int64(timeout))), nil); err != nil && !errors.Is(err, unix.EINTR) {
+		return fmt.Errorf("cannot wait for samples: %w", err)
+	}
+	for i, r := range rings {
+		if s.polls[i].Revents&(unix.POLLHUP|unix.POLLERR) != 0 {
+			r.writers = r.writers[1:] // its thread has ended, and so has every child that inherited the event
+		}
+	}
+	return nil
+}
+
+// pollable returns -1, which poll skips, once every writer has hung up.
+func (r *ring) pollable() int32 {
+	if len(r.writers) == 0 {
+		return -1
+	}
+	return int32(r.writers[0])
+}
+
+func (s *Stream) drainSideband(dst []byte) []byte {
+	// When two looks in a row agree, no record in one ring depends on one that we have not seen in another.
+	const mostLooks = 64
+	for looks, changed := 0, true; changed && looks < mostLooks; looks++ {
+		changed = false
+		for _, r := range s.sidebandRings {
+			changed = r.look() || changed
+		}
+	}
+	type entry struct {
+		time       uint64
+		start, end int
+	}
+	var entries []entry
+	s.unsorted = s.unsorted[:0]
+	for _, r := range s.sidebandRings {
+		r.drain(func(header abi.Header, record []byte) {
+			if header.Type == abi.RecordLost {
+				lost, _ := s.Layout().Lost(record)
+				s.Totals.LostSideband += lost.Count
+			}
+			origin, _ := s.Layout().Trailer(record)
+			entries = append(entries, entry{origin.Time, len(s.unsorted), len(s.unsorted) + len(record)})
+			s.unsorted = append(s.unsorted, record...)
+		})
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.time, b.time) })
+	for _, e := range entries {
+		dst = append(dst, s.unsorted[e.start:e.end]...)
+	}
+	if len(entries) > 0 {
+		s.lastSideband = time.Now()
+	}
+	return dst
+}
+
+func (s *Stream) drainSamples(dst []byte) []byte {
+	for _, r := range s.sampleRings {
+		r.drain(func(header abi.Header, record []byte) {
+			switch header.Type {
+			case abi.RecordSample:
+				s.Totals.Samples++
+				// A dump takes its full size in the ring, however little of it the stack filled.
+				if layout := s.sampleLayout(record); layout.Attr.SampleType.Has(abi.SampleStackUser) && layout.DecodeSample(record, &s.sample) {
+					dst = layout.AppendSample(dst, &s.sample)
+					return
+				}
+			case abi.RecordLost:
+				lost, _ := s.Layout().Lost(record)
+				s.Totals.LostSamples += lost.Count
+			case abi.RecordThrottle:
+				s.Totals.Throttles++
+			}
+			dst = append(dst, record...)
+		})
+	}
+	return dst
+}
+
+func (s *Stream) sampleLayout(record []byte) *abi.Layout {
+	if len(s.Events) == 1 {
+		return s.Layout()
+	}
+	return cmp.Or(s.layouts[abi.Native.Uint64(record[abi.HeaderSize:])], s.Layout())
+}
+
+// appendLosses asks each event what it lost. The rings tell only of a loss that a later record followed.
+func (s *Stream) appendLosses(dst []byte) []byte {
+	var samples, sideband uint64
+	for i := range s.Events {
+		e := &s.Events[i]
+		for j, d := range e.Descriptors {
+			if lost := d.lost(e.Attr.ReadFormat, len(s.Events)); lost > 0 {
+				origin := abi.Origin{Pid: int32(d.Thread.Pid), Tid: int32(d.Thread.Tid), CPU: int32(d.CPU), ID: e.IDs[j]}
+				dst, samples = e.Layout.AppendLost(dst, abi.RecordLostSamples, abi.Lost{Count: lost}, origin), samples+lost
+			}
+		}
+	}
+	tracker := &s.tracker.Events[0]
+	for _, d := range tracker.Descriptors {
+		sideband += d.lost(tracker.Attr.ReadFormat, 1)
+	}
+	s.Totals.LostSamples, s.Totals.LostSideband = max(s.Totals.LostSamples, samples), max(s.Totals.LostSideband, sideband)
+	return dst
+}
+
+func (d Descriptor) lost(format abi.ReadFormat, groupSize int) uint64 {
+	buffer := make([]byte, 8*(3+3*groupSize))
+	n, _ := unix.Read(d.FD, buffer) // an event in an error state has nothing to tell
+	counters, _ := abi.DecodeCounters(abi.Native, format, buffer[:max(n, 0)])
+	for i, id := 0, d.id(); i < counters.Len(); i++ {
+		if counter := counters.At(i); counter.ID == id {
+			return counter.Lost
+		}
+	}
+	return 0
+}
+
+// Close frees the rings and the events.
+func (s *Stream) Close() {
+	for _, r := range slices.Concat(s.sampleRings, s.sidebandRings) {
+		_ = unix.Munmap(r.mapping)
+	}
+	s.samplers.Close()
+	s.tracker.Close()
+	_ = unix.Close(s.wake)
+}

@@ -1,0 +1,112 @@
+package capture
+
+import (
+	"iter"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perfx/perfx/internal/abi"
+)
+
+// origin is that of a record that we make up. Its time of zero puts it before all that the kernel wrote.
+func (s *Stream) origin(pid, tid int32) abi.Origin {
+	return abi.Origin{Pid: pid, Tid: tid, ID: s.Events[0].IDs[0]}
+}
+
+// describeTasks makes up the FORK, COMM and MMAP2 records that the kernel would have sent had we been there.
+func (s *Stream) describeTasks() (records []byte) {
+	pids := s.Scope.pids()
+	if len(pids) == 0 {
+		pids = numberedEntries("/proc")
+	}
+	for _, pid := range pids {
+		records = s.describeProcess(records, pid)
+	}
+	return records
+}
+
+func (s *Stream) describeProcess(dst []byte, pid int) []byte {
+	layout, process := s.Layout(), int32(pid)
+	stat, ok := readStat(pid)
+	if !ok {
+		return dst
+	}
+	describeThread := func(tid, parent int32, name string) {
+		// MiscForkExec tells a reader not to copy the parent's mappings.
+		fork := abi.Task{Misc: abi.MiscForkExec, Pid: process, Tid: tid, ParentPid: parent, ParentTid: parent}
+		dst = layout.AppendTask(dst, abi.RecordFork, fork, s.origin(process, tid))
+		dst = layout.AppendComm(dst, abi.Comm{Pid: process, Tid: tid, Name: name[:min(len(name), maxCommLength)]}, s.origin(process, tid))
+	}
+	describeThread(process, int32(stat.parent), stat.name)
+	running := pid // a main thread that has ended shows no mappings
+	for _, thread := range threadsOf(pid) {
+		if name := thread.Name(); thread.Tid != pid && name != "" {
+			if describeThread(int32(thread.Tid), process, name); stat.zombie {
+				running = thread.Tid
+			}
+		}
+	}
+	for mapping := range Mappings(running) {
+		if mapping.Prot&abi.ProtExec != 0 || layout.Attr.Has(abi.AttrMmapData) {
+			mapping.Pid, mapping.Tid = process, int32(running)
+			dst = layout.AppendMmap(dst, mapping, s.origin(process, process))
+		}
+	}
+	return dst
+}
+
+// maxCommLength is the kernel's. Only the names of its own workers are longer in /proc.
+const maxCommLength = 15
+
+// Mappings lists what a task has mapped now, with the names that the kernel gives in its records.
+func Mappings(id int) iter.Seq[abi.Mmap] {
+	return func(yield func(abi.Mmap) bool) {
+		text, _ := os.ReadFile(ProcPath(id, "maps"))
+		for line := range strings.Lines(string(text)) {
+			if mapping, ok := parseMapping(line); ok && !yield(mapping) {
+				return
+			}
+		}
+	}
+}
+
+// parseMapping reads "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH".
+func parseMapping(line string) (m abi.Mmap, ok bool) {
+	rest, ok := strings.TrimSuffix(line, "\n"), true
+	until := func(separator string) (field string) {
+		field, rest, _ = strings.Cut(rest, separator)
+		return field
+	}
+	number := func(separator string, base int) uint64 {
+		value, err := strconv.ParseUint(until(separator), base, 64)
+		ok = ok && err == nil
+		return value
+	}
+	m.Start = number("-", 16)
+	m.Len = number(" ", 16) - m.Start
+	permissions := until(" ")
+	m.PgOff, m.Major, m.Minor, m.Inode = number(" ", 16), uint32(number(":", 16)), uint32(number(" ", 16)), number(" ", 10)
+	m.Misc, m.Flags = abi.Misc(abi.ModeUser)|abi.MiscMmapData, abi.MapPrivate
+	for _, letter := range permissions {
+		switch letter {
+		case 'r':
+			m.Prot |= abi.ProtRead
+		case 'w':
+			m.Prot |= abi.ProtWrite
+		case 'x':
+			m.Prot, m.Misc = m.Prot|abi.ProtExec, abi.Misc(abi.ModeUser)
+		case 's':
+			m.Flags = abi.MapShared
+		}
+	}
+	switch m.Path = strings.ReplaceAll(strings.TrimLeft(rest, " "), `\012`, "\n"); {
+	case m.Path == "" || strings.HasPrefix(m.Path, "[anon:"):
+		m.Path = "//anon"
+	case len(m.Path) >= unix.PathMax:
+		m.Path = "//toolong"
+	}
+	return m, ok
+}
