@@ -186,6 +186,8 @@ func (h *Header) moveFeature(c *codec, f Feature) {
 		list(c, &h.HybridPMUs, func(p *HybridPMU) { c.text(&p.Name, &p.CPUs) })
 	case FeaturePMUCapabilities:
 		list(c, &h.PMUCapabilities, func(p *PMUCapabilities) { moveCapabilities(c, &p.Capabilities); c.text(&p.Name) })
+	case FeatureCPUDomains:
+		h.Scheduler.decode(c)
 	case FeatureELFMachine:
 		c.u32(&h.ELFMachine, &h.ELFFlags)
 	case FeatureCacheLineSize:
@@ -258,6 +260,27 @@ func (m *MemoryTopology) move(c *codec) {
 		c.u64(&n.Number, &n.Bits, &n.Bits) // the node's size, then the bitmap's
 		repeat(c, &n.Blocks, (n.Bits+63)/64, func(word *uint64) { c.u64(word) })
 	})
+}
+
+// namedDomains is the first version of /proc/schedstat that names its domains.
+const namedDomains = 17
+
+// decode has no reverse, since perf 6.1 does not know this feature.
+func (s *Scheduler) decode(c *codec) {
+	for c.u32(&s.Version, &s.MaxDomains); len(c.bytes) >= 8 && len(s.CPUs) < maxListLength; {
+		var cpu SchedulerCPU
+		c.u32(&cpu.Number)
+		list(c, &cpu.Domains, func(d *Domain) {
+			if c.u32(&d.Number); s.Version >= namedDomains {
+				c.text(&d.Name)
+			}
+			c.text(&d.Mask, &d.CPUs)
+		})
+		if c.failed || len(s.CPUs) > 0 && cpu.Number <= s.CPUs[len(s.CPUs)-1].Number {
+			break // a pipe pads the section with zeros
+		}
+		s.CPUs = append(s.CPUs, cpu)
+	}
 }
 
 func (p *BPFProgram) move(c *codec) {

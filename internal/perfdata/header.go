@@ -63,6 +63,7 @@ type Features struct {
 	Clock                     ClockData
 	HybridPMUs                []HybridPMU
 	PMUCapabilities           []PMUCapabilities
+	Scheduler                 Scheduler
 	ELFMachine, ELFFlags      uint32
 	CacheLineSize             uint32
 
@@ -157,6 +158,24 @@ type ClockData struct {
 
 // HybridPMU is the PMU of one kind of core.
 type HybridPMU struct{ Name, CPUs string }
+
+// Scheduler lists the scheduling domains of each online CPU.
+type Scheduler struct {
+	Version, MaxDomains uint32 // of /proc/schedstat
+	CPUs                []SchedulerCPU
+}
+
+// SchedulerCPU is one CPU's part of Scheduler.
+type SchedulerCPU struct {
+	Number  uint32
+	Domains []Domain
+}
+
+// Domain is a set of CPUs among which the scheduler balances load.
+type Domain struct {
+	Number           uint32
+	Name, Mask, CPUs string
+}
 
 // Note is one of Features.Notes.
 type Note struct {

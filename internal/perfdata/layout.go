@@ -55,7 +55,7 @@ const (
 	preambleMagic = "PERFXHD1"
 	preambleSize  = 48
 	sealMagic     = "PERFXCK1"
-	sealSize      = 40
+	sealSize      = 80 // perf 7.3 complains of a smaller record of this type
 )
 
 func checksum(b []byte) uint32 { return crc32.ChecksumIEEE(b) }
@@ -99,7 +99,11 @@ const (
 	sealLast = 1 // the recorder finished
 )
 
-func (s *seal) move(c *codec) { c.u32(&s.sequence, &s.size, &s.sum, &s.flags, &s.headerSum) }
+func (s *seal) move(c *codec) {
+	var reserved uint64
+	c.u32(&s.sequence, &s.size, &s.sum, &s.flags, &s.headerSum)
+	c.u64(&reserved, &reserved, &reserved, &reserved, &reserved)
+}
 
 func sealPrefix(order abi.Order) string {
 	return string(abi.Header{Type: abi.RecordHeaderEventType, Size: sealSize}.Append(nil, order)) + sealMagic

@@ -57,7 +57,7 @@ func (h *Header) encodePipe() ([]byte, error) {
 		case FeatureBuildID:
 			out = append(out, body...)
 		case featureNotes:
-			if !add(abi.RecordHeaderEventType, []byte(notesMagic), body) {
+			if !add(abi.RecordHeaderEventType, []byte(notesMagic), body, make([]byte, sealSize)) {
 				return nil, fmt.Errorf("the recording's notes take %d bytes, more than the pipe format can hold; record to a file", len(body))
 			}
 		default:
