@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/perfx/perfx/internal/abi"
 )
 
 // batchSize is the size past which a batch takes no more records.
@@ -20,6 +22,7 @@ type Batch struct {
 	EndsRound  bool
 	MaxTime    uint64
 
+	order  abi.Order
 	buffer []byte
 	lease  *lease
 	pool   *sync.Pool
@@ -33,11 +36,17 @@ type Entry struct {
 	Type   uint16
 }
 
+// Record returns the bytes of an entry's record.
+func (b *Batch) Record(e Entry) []byte {
+	rest := b.Data[e.Offset:]
+	return rest[:b.order.Uint16(rest[6:])]
+}
+
 // Release gives up the batch and all that points into it. Any goroutine may call it, once.
 func (b *Batch) Release() {
 	b.lease.release()
 	pool := b.pool
-	*b = Batch{Samples: b.Samples[:0], Others: b.Others[:0], buffer: b.buffer[:0], pool: pool}
+	*b = Batch{Samples: b.Samples[:0], Others: b.Others[:0], buffer: b.buffer[:0], order: b.order, pool: pool}
 	if pool != nil {
 		pool.Put(b)
 	}

@@ -26,7 +26,7 @@ func TestEverySampleOfThePublicCorpusDecodes(t *testing.T) {
 		err = r.Each(func(b *Batch) error {
 			var sample abi.Sample
 			for _, e := range b.Samples {
-				if r.Header().Events[e.Event].Layout.DecodeSample(b.Data[e.Offset:][:r.Header().Order.Uint16(b.Data[e.Offset+6:])], &sample) && sample.Time == e.Time {
+				if r.Header().Events[e.Event].Layout.DecodeSample(b.Record(e), &sample) && sample.Time == e.Time {
 					decoded++
 				}
 			}

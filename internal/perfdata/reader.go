@@ -59,7 +59,7 @@ func (r *Reader) Close() error {
 func (r *Reader) Next() (*Batch, error) {
 	b, _ := r.batches.Get().(*Batch)
 	if b == nil {
-		b = &Batch{pool: &r.batches}
+		b = &Batch{order: r.header.Order, pool: &r.batches}
 	}
 	err := parallel.Guard(func() (err error) {
 		for len(b.Data) == 0 && err == nil {
