@@ -1,0 +1,177 @@
+package jit
+
+import (
+	"bufio"
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/perfx/perfx/internal/cursor"
+)
+
+// The format is in the kernel's tools/perf/Documentation/jitdump-specification.txt.
+const (
+	dumpMagic      = 0x4a695444
+	dumpHeaderSize = 40
+	flagCPUClock   = 1 // times come from the processor's own counter
+
+	recordHeaderSize = 16
+	recordLoad       = 0
+	recordMove       = 1
+	recordLines      = 2
+
+	loadFieldsSize = 40
+	maxLinesRecord = 16 << 20
+
+	// V8 signs the header's spare word, and adds the size of an ELF header to the address of every line.
+	signedByV8 = 0xdeadbeef
+)
+
+var errNotDump = errors.New("it has no jitdump header")
+
+type dumpReader struct {
+	code     *Code
+	lineBias uint64
+	pending  map[uint64][]sourceLine // by the address of a load that is still to come
+	numbered map[uint64]int          // the latest load of each code index
+	files    map[string]string
+}
+
+// ReadDump reads a jitdump file. One that is cut short, as that of a running process is, gives its whole records.
+func ReadDump(r io.Reader) (*Code, error) {
+	input := bufio.NewReaderSize(io.LimitReader(r, maxFileSize), 64<<10)
+	var buffer []byte
+	order := binary.ByteOrder(binary.LittleEndian)
+	// take reads size bytes, of which it keeps at most limit.
+	take := func(size, limit uint32) (cursor.Cursor, error) {
+		kept := int(min(size, limit))
+		buffer = slices.Grow(buffer[:0], kept)[:kept]
+		_, err := io.ReadFull(input, buffer)
+		if err == nil {
+			_, err = input.Discard(int(size) - kept)
+		}
+		return cursor.New(buffer, order), err
+	}
+	if magic, _ := input.Peek(4); string(magic) == "JiTD" {
+		order = binary.BigEndian
+	}
+	header, err := take(dumpHeaderSize, dumpHeaderSize)
+	magic, _, size, machine, spare := header.U32(), header.U32(), header.U32(), header.U32(), header.U32()
+	header.Skip(12) // pid, time
+	if err != nil || magic != dumpMagic || size < dumpHeaderSize {
+		return nil, errNotDump
+	}
+	d := &dumpReader{
+		code:    &Code{Timed: header.U64()&flagCPUClock == 0},
+		pending: map[uint64][]sourceLine{}, numbered: map[uint64]int{}, files: map[string]string{},
+	}
+	if spare == signedByV8 {
+		d.lineBias = elfHeaderSize(machine)
+	}
+	for _, err = take(size-dumpHeaderSize, 0); err == nil; {
+		if header, err = take(recordHeaderSize, recordHeaderSize); err != nil {
+			break
+		}
+		kind, size, time := header.U32(), header.U32(), header.U64()
+		if size < recordHeaderSize {
+			d.code.Skipped++
+			break
+		}
+		limit := uint32(loadFieldsSize + maxNameLength)
+		if kind == recordLines {
+			limit = maxLinesRecord
+		}
+		var body cursor.Cursor
+		if body, err = take(size-recordHeaderSize, limit); err == nil {
+			err = d.read(kind, time, &body)
+		}
+	}
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, err
+	}
+	return d.code.indexed()
+}
+
+func elfHeaderSize(machine uint32) uint64 {
+	if m := elf.Machine(machine); m == elf.EM_386 || m == elf.EM_ARM {
+		return 52
+	}
+	return 64
+}
+
+func (d *dumpReader) read(kind uint32, time uint64, c *cursor.Cursor) error {
+	var (
+		load   Load
+		number uint64
+	)
+	switch kind {
+	case recordLines:
+		d.readLines(c)
+		return nil
+	case recordLoad:
+		c.Skip(16) // pid, tid, vma
+		load.Start, load.Size, number = c.U64(), c.U64(), c.U64()
+		load.Name = string(c.CString())
+		if lines := d.pending[load.Start]; len(lines) > 0 && uint64(lines[len(lines)-1].offset) <= load.Size {
+			load.lines = lines
+		}
+		delete(d.pending, load.Start)
+	case recordMove:
+		c.Skip(24) // pid, tid, vma, old address
+		load.Start, load.Size, number = c.U64(), c.U64(), c.U64()
+		if i, ok := d.numbered[number]; ok {
+			load.Name, load.lines = d.code.Loads[i].Name, d.code.Loads[i].lines
+		}
+	default:
+		return nil
+	}
+	if c.Failed() || load.Name == "" {
+		d.code.Skipped++
+		return nil
+	}
+	load.Time = time
+	before := len(d.code.Loads)
+	err := d.code.add(load)
+	if len(d.code.Loads) > before {
+		d.numbered[number] = before
+	}
+	return err
+}
+
+// readLines keeps a list only if all of it is sound: Node 20 writes stray bytes for the names of some scripts.
+func (d *dumpReader) readLines(c *cursor.Cursor) {
+	const padding = 8
+	start, count := c.U64(), c.U64()
+	var (
+		lines []sourceLine
+		file  string
+	)
+	for ; count > 0 && !c.Failed(); count-- {
+		offset, line := c.U64()-start-d.lineBias, c.U32()
+		c.Skip(4) // discriminator
+		switch name := c.CString(); {
+		case string(name) == "\xff" || string(name) == file: // the same file again
+		case !utf8.Valid(name):
+			c.Fail()
+		default:
+			if file = d.files[string(name)]; file == "" {
+				file = string(name)
+				d.files[file] = file
+			}
+		}
+		if offset > math.MaxUint32 {
+			c.Fail()
+		}
+		lines = append(lines, sourceLine{uint32(offset), line, file})
+	}
+	if delete(d.pending, start); c.Failed() || c.Len() > padding {
+		return
+	}
+	slices.SortStableFunc(lines, func(a, b sourceLine) int { return cmp.Compare(a.offset, b.offset) })
+	d.pending[start] = lines
+}
