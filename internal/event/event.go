@@ -90,3 +90,13 @@ func (e *Event) ChoosePrivilege(user bool) {
 		e.modify("k")
 	}
 }
+
+// InKernelOnly reports whether the event never happens in user mode, so that counting only that gives zero.
+func (e *Event) InKernelOnly() bool {
+	if e.tracepoint != "" {
+		// System calls and uprobes are charged to the user code that made them.
+		return !strings.HasPrefix(e.tracepoint, "syscalls:") && !strings.HasPrefix(e.tracepoint, "probe_") && !strings.HasPrefix(e.tracepoint, "uprobes:")
+	}
+	return e.Attr.IsSoftware(abi.SoftwareContextSwitches) || e.Attr.IsSoftware(abi.SoftwareCPUMigrations) ||
+		e.Attr.IsSoftware(abi.SoftwareCgroupSwitches)
+}

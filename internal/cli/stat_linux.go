@@ -1,0 +1,238 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/counting"
+	"github.com/perfx/perfx/internal/cpulist"
+	"github.com/perfx/perfx/internal/event"
+	"github.com/perfx/perfx/internal/launch"
+	"github.com/perfx/perfx/internal/view/counts"
+)
+
+type statFlags struct {
+	events  eventFlags
+	target  targetFlags
+	options counting.Options
+	view    counts.Stat
+
+	groupings                [counting.PerNode + 1]bool
+	detail, logFD            int
+	delay, timeout, interval uint32 // milliseconds
+	output                   string
+	bigNumbers, null         bool
+	appends, summary         bool
+}
+
+func newStatCommand() *cobra.Command {
+	var f statFlags
+	cmd := &cobra.Command{
+		Use:   "stat [OPTIONS] [COMMAND...]",
+		Short: "Count events in a command, running tasks or CPUs",
+		Long: `Count events in a command, running tasks or CPUs.
+
+The counts go to standard error, or to -o, and leave standard output to the command.
+The exit status is the command's.`,
+		Example: `  perfx stat -- gzip -k big.txt
+  perfx stat -r 10 -e cycles:u,instructions:u -- ./solver
+  perfx stat -I 1000 -e 'syscalls:sys_enter_write' --filter 'fd == 1' -p 1234
+  perfx stat -a --per-core -x, --timeout 5000`,
+		RunE: f.run,
+	}
+	takesWorkload(cmd)
+	f.register(cmd.Flags())
+	return cmd
+}
+
+func (f *statFlags) register(flags *pflag.FlagSet) {
+	f.events.register(flags)
+	f.target.register(flags)
+	o := &f.options
+	flags.CountVarP(&f.detail, "detailed", "d", "add cache events; -dd and -ddd add more")
+	flags.BoolVarP(&f.null, "null", "n", false, "count nothing, and only time the command")
+	flags.IntVarP(&o.Runs, "repeat", "r", 1, "run the command `N` times, and give means with their spread; 0 means until Ctrl-C")
+	flags.Uint32VarP(&f.interval, "interval-print", "I", 0, "print the counts of every `MS` milliseconds")
+	flags.IntVar(&o.IntervalLimit, "interval-count", 0, "stop after `N` intervals")
+	flags.BoolVar(&f.summary, "summary", false, "print the totals after the intervals")
+	flags.Uint32VarP(&f.delay, "delay", "D", 0, "start to count after `MS` milliseconds")
+	flags.Uint32Var(&f.timeout, "timeout", 0, "stop after `MS` milliseconds; a command gets SIGTERM")
+	flags.BoolVarP(&o.NoInherit, "no-inherit", "i", false, "leave out new threads and child processes")
+	flags.StringVar(&o.Pre, "pre", "", "run this shell `COMMAND`, uncounted, before each run")
+	flags.StringVar(&o.Post, "post", "", "run this shell `COMMAND`, uncounted, after each run")
+	flags.BoolVarP(&f.groupings[counting.PerCPU], "no-aggr", "A", false, "give the counts of each CPU")
+	for _, g := range []counting.Grouping{counting.PerThread, counting.PerCore, counting.PerDie, counting.PerSocket, counting.PerNode} {
+		flags.BoolVar(&f.groupings[g], "per-"+g.String(), false, "give the counts of each "+g.String())
+	}
+	flags.BoolVar(&o.MergeCores, "hybrid-merge", false, "give one count for all kinds of core")
+	flags.BoolVar(&o.Unscaled, "no-scale", false, "do not scale up a count that had a counter for part of the time")
+	flags.StringVarP(&f.view.Separator, "field-separator", "x", "", "print fields parted by `SEP`, for scripts")
+	flags.BoolVarP(&f.view.JSON, "json-output", "j", false, "print a line of JSON for each count")
+	flags.BoolVarP(&f.bigNumbers, "big-num", "B", true, "put commas between thousands")
+	flags.StringVarP(&f.output, "output", "o", "", "write the counts to `FILE`")
+	flags.BoolVar(&f.appends, "append", false, "add to that file, and do not replace it")
+	flags.IntVar(&f.logFD, "log-fd", 0, "write the counts to descriptor `N`")
+}
+
+func (f *statFlags) run(cmd *cobra.Command, workload []string) (err error) {
+	if err := f.configure(workload); err != nil {
+		return err
+	}
+	out, err := f.openOutput(cmd)
+	if err != nil {
+		return err
+	}
+	f.view.Out = out
+	// The signals stay caught to the end: a second Ctrl-C must not cost the counts.
+	f.options.Signals, _ = launch.Interrupts()
+	outcome, err := f.options.Repeat()
+	if outcome.Runs > 0 && (f.interval == 0 || f.summary) {
+		err = errors.Join(err, f.view.Total(outcome.Result))
+	}
+	if file, ok := out.(*os.File); ok && f.output != "" && file != os.Stderr {
+		err = errors.Join(err, file.Close())
+	}
+	if f.view.Separator == "" && !f.view.JSON || f.output != "" {
+		f.explain(cmd, &outcome)
+	}
+	switch caught, interrupted := outcome.Interrupt.(syscall.Signal); {
+	case err != nil:
+		return err
+	case outcome.Exit.Status != 0:
+		return exitStatus(outcome.Exit.Status)
+	case interrupted && len(workload) > 0 && outcome.Runs < f.options.Runs:
+		return exitStatus(128 + int(caught))
+	}
+	return nil
+}
+
+// explain says what the counts cannot.
+func (f *statFlags) explain(cmd *cobra.Command, outcome *counting.Outcome) {
+	if signal := outcome.Exit.Signal; signal != 0 && outcome.Interrupt == nil {
+		notice(cmd, "%s was ended by signal %d (%v)", f.options.Command.Args[0], int(signal), signal)
+	}
+	if len(outcome.Hidden) > 0 {
+		notice(cmd, "only the kernel sees %s; to count there, run as root, or 'sudo sysctl kernel.perf_event_paranoid=1'", strings.Join(outcome.Hidden, " and "))
+	}
+	if f.detail > 0 && !event.Host().HasCorePMU() {
+		notice(cmd, "-d added nothing: this machine has no hardware counters, as is usual in a virtual machine")
+	}
+}
+
+func (f *statFlags) configure(workload []string) (err error) {
+	o := &f.options
+	if o.Target, err = f.target.target(workload); err != nil {
+		return err
+	}
+	o.Command.Args, o.OnInterval = workload, f.view.Interval
+	o.Delay, o.Timeout, o.Interval = milliseconds(f.delay), milliseconds(f.timeout), milliseconds(f.interval)
+	for grouping, chosen := range f.groupings {
+		if chosen && o.Grouping != counting.Total {
+			return usagef("give only one of -A and the --per- options")
+		} else if chosen {
+			o.Grouping = counting.Grouping(grouping)
+		}
+	}
+	if err := f.chooseEvents(); err != nil {
+		return err
+	}
+	f.view.Separator = strings.ReplaceAll(f.view.Separator, `\t`, "\t")
+	f.view.Subject, f.view.ShowTimes = statSubject(o.Target, workload), o.Target.IsWorkload()
+	f.view.Plain, f.view.Repeated, f.view.Cgroups = !f.bigNumbers, o.Runs != 1, len(o.Target.Cgroups) > 0
+	return f.check()
+}
+
+func milliseconds(n uint32) time.Duration { return time.Duration(n) * time.Millisecond }
+
+func (f *statFlags) chooseEvents() (err error) {
+	o := &f.options
+	extra := counting.DetailedEvents(f.detail)
+	if len(f.events.specs) == 0 && !f.null {
+		extra = append([]string{counting.DefaultEvents(!o.Target.IsWorkload() && !o.Target.HasTasks())}, extra...)
+	}
+	if o.Events, err = f.events.events(event.Host(), extra...); err != nil {
+		return err
+	}
+	for _, e := range o.Events {
+		// perf lets a period pass, so that one event string serves stat and record.
+		if e.Sampling.Period = 0; e.Sampling != (event.Sampling{}) {
+			return usagef("event %s has a term that is for sampling; leave it out, or use 'perfx record'", e.Name)
+		}
+	}
+	return nil
+}
+
+func (f *statFlags) check() error {
+	o := &f.options
+	systemWide := slices.ContainsFunc(o.Events, func(e event.Event) bool { return e.SystemWide })
+	for _, rule := range []struct {
+		broken bool
+		fix    string
+	}{
+		{o.Runs < 0 || o.IntervalLimit < 0 || f.logFD < 0, "-r, --interval-count and --log-fd take a number from 0 up"},
+		{o.Runs != 1 && len(o.Command.Args) == 0, "-r needs a command to repeat"},
+		{o.Runs != 1 && o.Interval > 0, "-r gives means, and -I gives intervals; give one of them"},
+		{o.Interval == 0 && (o.IntervalLimit > 0 || f.summary), "--interval-count and --summary need -I"},
+		{o.Grouping == counting.PerThread && !o.Target.HasTasks(), "--per-thread needs running tasks; add -p, -t or -u"},
+		{o.Grouping == counting.PerThread && systemWide, "--per-thread cannot split an event that counts a whole package; leave one of them out"},
+		{o.Grouping > counting.PerThread && (o.Target.IsWorkload() || o.Target.HasTasks() && len(o.Target.CPUs) == 0), "-A and the --per- options for CPUs need -a or -C"},
+		{len(o.Target.Cgroups) > max(1, len(o.Events)), "-G has more cgroups than there are events; repeat the event, as in -e cycles,cycles -G a,b"},
+		{f.null && len(o.Events) > 0, "-n counts nothing; leave out -e and -d, or -n"},
+		{f.view.JSON && f.view.Separator != "", "-x and -j are two formats; give one of them"},
+		{f.output != "" && f.logFD > 0, "-o and --log-fd are two places for the counts; give one of them"},
+	} {
+		if rule.broken {
+			return usagef("%s", rule.fix)
+		}
+	}
+	return nil
+}
+
+func statSubject(target capture.Target, workload []string) string {
+	ids := func(ids []int) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ",") }
+	switch {
+	case target.IsWorkload():
+		return "'" + strings.Join(workload, " ") + "'"
+	case len(target.Pids) > 0:
+		return "process id '" + ids(target.Pids) + "'"
+	case len(target.Tids) > 0:
+		return "thread id '" + ids(target.Tids) + "'"
+	case target.User != "":
+		return "user '" + target.User + "'"
+	case len(target.CPUs) > 0:
+		return "'CPU(s) " + cpulist.Format(target.CPUs) + "'"
+	}
+	return "'system wide'"
+}
+
+func (f *statFlags) openOutput(cmd *cobra.Command) (io.Writer, error) {
+	switch {
+	case f.logFD > 0:
+		file := os.NewFile(uintptr(f.logFD), fmt.Sprintf("descriptor %d", f.logFD))
+		if _, err := file.Stat(); err != nil {
+			return nil, usagef("--log-fd: descriptor %d is not open; open it, as in %[1]d>counts.txt", f.logFD)
+		}
+		return file, nil
+	case f.output == "" || f.output == "-":
+		return cmd.ErrOrStderr(), nil
+	}
+	mode := os.O_TRUNC
+	if f.appends {
+		mode = os.O_APPEND
+	}
+	file, err := os.OpenFile(f.output, os.O_WRONLY|os.O_CREATE|mode, 0o600)
+	if err == nil && !f.view.JSON {
+		_, err = fmt.Fprintf(file, "# started on %s\n\n", time.Now().Format(time.ANSIC))
+	}
+	return file, err
+}

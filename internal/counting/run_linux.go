@@ -1,0 +1,263 @@
+package counting
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/event"
+	"github.com/perfx/perfx/internal/launch"
+)
+
+const (
+	// targetPoll is how soon the end of a process that we attached to is noticed.
+	targetPoll = 20 * time.Millisecond
+	// signalLag is how long our own Ctrl-C may take to arrive, once it has killed a process of ours.
+	signalLag = 100 * time.Millisecond
+)
+
+// Options say what to count, and for how long.
+type Options struct {
+	Layout
+	Events    []event.Event
+	Target    capture.Target
+	Command   launch.Command // without Args, counting goes on until a signal, the timeout or the target's end
+	NoInherit bool
+	Delay     time.Duration
+	Timeout   time.Duration
+	Signals   <-chan os.Signal // from launch.Interrupts
+
+	Interval      time.Duration
+	IntervalLimit int
+	OnInterval    func(Result) error
+
+	Runs      int // for Repeat; 0 means until a signal
+	Pre, Post string
+}
+
+// Outcome is the counts, and how the counting ended.
+type Outcome struct {
+	Result
+	Exit      launch.Exit // the workload's; of several runs, the last that failed
+	Interrupt os.Signal   // the signal that ended it early, or nil
+}
+
+// Repeat counts several runs and returns their means. A run cut short by a signal counts only if it is the first.
+// With an error come the runs that were finished before it.
+func (o *Options) Repeat() (total Outcome, err error) {
+	var mean average
+	for n := 0; err == nil && total.Interrupt == nil && (n < o.Runs || o.Runs == 0); n++ {
+		if total.Interrupt, err = o.hook("--pre", o.Pre); err != nil || total.Interrupt != nil {
+			break
+		}
+		var run Outcome
+		if run, err = o.Once(); err != nil {
+			break
+		}
+		if total.Interrupt = run.Interrupt; run.Runs > 0 && (run.Interrupt == nil || n == 0) {
+			mean.add(run.Result)
+		}
+		if run.Exit.Status != 0 || n == 0 {
+			total.Exit = run.Exit
+		}
+		var late os.Signal
+		if late, err = o.hook("--post", o.Post); late != nil {
+			total.Interrupt = late
+		}
+	}
+	total.Result = mean.result()
+	return total, err
+}
+
+// hook runs a shell command that is not counted.
+func (o *Options) hook(option, command string) (os.Signal, error) {
+	if command == "" {
+		return nil, nil
+	}
+	plain := Options{Command: launch.Command{Args: []string{"/bin/sh", "-c", command}}, Signals: o.Signals}
+	run, err := plain.Once()
+	if err == nil && run.Interrupt == nil && run.Exit.Status != 0 {
+		err = fmt.Errorf("the %s command %q ended with status %d; make it succeed, or end it with '|| true'", option, command, run.Exit.Status)
+	}
+	return run.Interrupt, err
+}
+
+// Once counts one run. After a signal that came before the run began, Runs is 0.
+func (o *Options) Once() (Outcome, error) {
+	r := run{Options: o}
+	err := r.count()
+	if r.Interrupt == nil && (err != nil || r.Exit.Signal == syscall.SIGINT) {
+		// Ctrl-C reaches the workload as it reaches us, and we may see its death first.
+		select {
+		case r.Interrupt = <-o.Signals:
+			err = nil
+		case <-time.After(signalLag):
+		}
+	}
+	r.pollSignals()
+	return r.Outcome, err
+}
+
+type run struct {
+	*Options
+	Outcome
+	*counters
+	child       *launch.Child // nil without a command
+	first, last *snapshot     // nil until counting has begun
+	intervals   int
+	stopped     bool
+}
+
+func (r *run) pollSignals() {
+	select {
+	case r.Interrupt = <-r.Signals:
+	default:
+	}
+}
+
+func (r *run) count() (err error) {
+	workload := 0
+	if len(r.Command.Args) > 0 {
+		if r.child, err = launch.Prepare(r.Command); err != nil {
+			return err
+		}
+		defer r.child.Abandon()
+		workload = r.child.Pid
+	}
+	if r.counters, err = r.open(workload); err != nil {
+		return err
+	}
+	defer r.set.Close()
+	if r.pollSignals(); r.Interrupt != nil {
+		return nil
+	}
+	if r.Delay == 0 {
+		if err := r.begin(); err != nil {
+			return err
+		}
+	}
+	if r.child != nil {
+		if err := r.child.Release(); err != nil {
+			return err
+		}
+	}
+	if err := r.watch(); err != nil {
+		if r.child != nil {
+			r.child.Signal(syscall.SIGTERM)
+		}
+		return err
+	}
+	return r.finish()
+}
+
+func (r *run) begin() (err error) {
+	r.first, err = r.start()
+	r.last = r.first
+	return err
+}
+
+// after returns nil, which never delivers, for a time of zero, as time.Tick does.
+func after(d time.Duration) <-chan time.Time {
+	if d == 0 {
+		return nil
+	}
+	return time.After(d)
+}
+
+// watch returns when the workload has ended or, without one, when it is time to stop.
+func (r *run) watch() (err error) {
+	var (
+		done        <-chan struct{}
+		tick, check <-chan time.Time
+	)
+	if r.child != nil {
+		done = r.child.Done()
+	} else {
+		check = time.Tick(targetPoll)
+	}
+	delay, timeout := after(r.Delay), after(r.Timeout)
+	for err == nil && !r.stopped {
+		if tick == nil && r.first != nil {
+			tick = time.Tick(r.Interval)
+		}
+		select {
+		case <-done:
+			return nil
+		case r.Interrupt = <-r.Signals:
+			if r.stopped = r.child == nil; !r.stopped {
+				r.child.Forward(r.Interrupt)
+			}
+		case <-delay:
+			err = r.begin()
+		case <-tick:
+			if err = r.interval(); r.intervals == r.IntervalLimit {
+				r.stop()
+			}
+		case <-timeout:
+			r.stop()
+		case <-check:
+			r.stopped = !r.scope.Alive()
+		}
+	}
+	return err
+}
+
+// stop ends the workload, or without one the counting.
+func (r *run) stop() {
+	if r.stopped = r.child == nil; !r.stopped {
+		r.child.Signal(syscall.SIGTERM)
+	}
+}
+
+func (r *run) interval() error {
+	now, err := r.read(r.last)
+	if err != nil {
+		return err
+	}
+	return r.report(now)
+}
+
+func (r *run) report(now *snapshot) error {
+	before := r.last
+	if r.last = now; r.Interval == 0 || r.IntervalLimit > 0 && r.intervals == r.IntervalLimit {
+		return nil
+	}
+	r.intervals++
+	return r.OnInterval(r.between(before, now))
+}
+
+func (r *run) finish() error {
+	if r.first == nil { // it ended within the delay
+		r.first, r.last, r.started = &snapshot{noTimes: true}, &snapshot{noTimes: true}, time.Now()
+	}
+	// Stop first, so that reading many counters does not add to the last ones.
+	if err := r.set.Disable(); err != nil {
+		return err
+	}
+	end, err := r.read(r.last)
+	if err != nil {
+		return err
+	}
+	if r.child != nil {
+		r.Exit = r.child.Wait()
+	}
+	first := *r.first
+	if r.Target.IsWorkload() {
+		end.user, end.system, end.noTimes = r.Exit.User, r.Exit.System, false
+		if r.Delay == 0 {
+			end.at = max(r.Exit.Elapsed, r.last.at)
+			first = snapshot{}
+		}
+	}
+	// /proc's times for the last interval were rounded, and include the launch.
+	r.last.user, r.last.system = min(r.last.user, end.user), min(r.last.system, end.system)
+	if err := r.report(end); err != nil {
+		return err
+	}
+	// The workload's own figure covers its whole life, and all its children.
+	end.switches, end.hasSwitches = r.Exit.Switches, r.Target.IsWorkload() && r.Delay == 0 && !r.NoInherit
+	r.Result = r.between(&first, end)
+	return nil
+}

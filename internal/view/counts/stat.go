@@ -1,0 +1,261 @@
+// Package counts prints what stat, compare and list have found.
+package counts
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/perfx/perfx/internal/counting"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+// Stat prints stat's results as text, or as perf's separated fields or JSON lines.
+type Stat struct {
+	Out       io.Writer
+	Separator string
+	JSON      bool
+	Subject   string // what was counted, for the heading
+	Plain     bool   // no commas between thousands
+	Repeated  bool   // -r was given, so that each count has a spread
+	Cgroups   bool   // -G was given, so that each count has a cgroup
+	ShowTimes bool   // the result's user and system times are a workload's
+
+	intervals int
+}
+
+// Interval prints the counts of one interval.
+func (v *Stat) Interval(r counting.Result) error {
+	var b bytes.Buffer
+	if v.isText() && v.intervals == 0 {
+		place := ""
+		if len(r.Counts) > 0 {
+			place = placeColumns(r.Counts[0].Place.Grouping, r.Counts[0].Place.Grouping.String(), "ctrs")
+		}
+		fmt.Fprintf(&b, "#%15s %s%18s unit events\n", "time", place, "counts")
+	}
+	v.intervals++
+	v.lines(&b, &r, fmt.Sprintf("%.9f", r.End.Seconds()))
+	_, err := b.WriteTo(v.Out)
+	return err
+}
+
+// Total prints the counts of the whole time.
+func (v *Stat) Total(r counting.Result) error {
+	var b bytes.Buffer
+	switch {
+	case v.isText():
+		runs := ""
+		if v.Repeated {
+			runs = fmt.Sprintf(" (%s)", plural(r.Runs, "run"))
+		}
+		fmt.Fprintf(&b, "\n Performance counter stats for %s%s:\n\n", safetext.Clean(v.Subject), runs)
+		v.lines(&b, &r, "")
+		v.times(&b, &r)
+	case v.intervals > 0 && !v.JSON:
+		v.lines(&b, &r, "summary")
+	default:
+		v.lines(&b, &r, "")
+	}
+	_, err := b.WriteTo(v.Out)
+	return err
+}
+
+func (v *Stat) isText() bool { return !v.JSON && v.Separator == "" }
+
+func (v *Stat) lines(b *bytes.Buffer, r *counting.Result, when string) {
+	for i := range r.Counts {
+		switch c := &r.Counts[i]; {
+		case v.JSON:
+			v.object(b, c, when)
+		case v.Separator != "":
+			v.fields(b, c, when)
+		default:
+			v.line(b, c, when)
+		}
+	}
+}
+
+func (v *Stat) times(b *bytes.Buffer, r *counting.Result) {
+	seconds := r.Elapsed.Seconds()
+	if r.Runs > 1 {
+		fmt.Fprintf(b, "\n%18.9f +- %.9f seconds time elapsed  ( +- %5.2f%% )\n\n", seconds, seconds*r.ElapsedSpread, 100*r.ElapsedSpread)
+	} else {
+		fmt.Fprintf(b, "\n%18.9f seconds time elapsed\n\n", seconds)
+	}
+	if v.ShowTimes && r.HasTimes {
+		fmt.Fprintf(b, "%18.9f seconds user\n%18.9f seconds sys\n\n", r.User.Seconds(), r.System.Seconds())
+	}
+}
+
+func absence(state counting.State) string {
+	return [...]string{counting.Counted: "", counting.NotCounted: "<not counted>", counting.NotSupported: "<not supported>"}[state]
+}
+
+func digits(c *counting.Count) string {
+	if c.Fractional {
+		return fmt.Sprintf("%.2f", c.Value)
+	}
+	return fmt.Sprintf("%.0f", c.Value)
+}
+
+func placeColumns(grouping counting.Grouping, label, counters string) string {
+	switch {
+	case grouping == counting.Total:
+		return ""
+	case grouping == counting.PerThread:
+		return fmt.Sprintf("%24s ", label)
+	case grouping.SumsCPUs():
+		return fmt.Sprintf("%-12s %4s ", label, counters)
+	}
+	return fmt.Sprintf("%-8s", label)
+}
+
+func (v *Stat) line(b *bytes.Buffer, c *counting.Count, when string) {
+	if when != "" {
+		fmt.Fprintf(b, "%16s ", when)
+	}
+	value := digits(c)
+	if !v.Plain {
+		value = withCommas(value)
+	}
+	text := placeColumns(c.Place.Grouping, safetext.Clean(c.Place.String()), strconv.Itoa(c.Counters)) +
+		fmt.Sprintf("%18s %-4s %-32s", cmp.Or(absence(c.State), value), safetext.Clean(c.Unit), safetext.Clean(c.Name))
+	if v.Cgroups {
+		text += fmt.Sprintf(" %-16s", safetext.Clean(c.Cgroup))
+	}
+	figure := ""
+	if f := c.Figure; f != nil && !math.IsNaN(f.Value) {
+		figure = fmt.Sprintf("# %10.2f %s", f.Value, figureLabel(f))
+	}
+	text += fmt.Sprintf(" %-50s", figure)
+	if v.Repeated && c.Spread > 0 {
+		text += fmt.Sprintf("  ( +- %5.2f%% )", 100*c.Spread)
+	}
+	if c.Coverage() < 1 {
+		// Rounded down, so that a scaled count never passes for a whole one.
+		text += fmt.Sprintf("  (%.2f%%)", math.Floor(1e4*c.Coverage())/100)
+	}
+	b.WriteString(strings.TrimRight(text, " ") + "\n")
+}
+
+func figureLabel(f *counting.Figure) string { return strings.TrimSpace(f.Unit + "  " + f.Name) }
+
+// scriptFigure returns the figure that perf gives scripts: one for its default events only.
+func scriptFigure(c *counting.Count) *counting.Figure {
+	if c.Implied {
+		return c.Figure
+	}
+	return nil
+}
+
+func (v *Stat) fields(b *bytes.Buffer, c *counting.Count, when string) {
+	var fields []string
+	number := func(format string, value any) { fields = append(fields, fmt.Sprintf(format, value)) }
+	text := func(s string) { fields = append(fields, safetext.Field(s, v.Separator)) }
+	if when != "" {
+		number("%s", when)
+	}
+	if c.Place.Grouping != counting.Total {
+		text(c.Place.String())
+	}
+	if c.Place.Grouping.SumsCPUs() {
+		number("%d", c.Counters)
+	}
+	if c.State == counting.Counted {
+		number("%s", digits(c))
+	} else {
+		text(absence(c.State))
+	}
+	text(c.Unit)
+	text(c.Name)
+	if v.Cgroups {
+		text(c.Cgroup)
+	}
+	if v.Repeated {
+		number("%.2f%%", 100*c.Spread)
+	}
+	number("%.0f", c.Running)
+	number("%.2f", 100*c.Coverage())
+	f := scriptFigure(c)
+	switch {
+	case f == nil || math.IsNaN(f.Value):
+		text("")
+	case f.Unit == "":
+		number("%.2f", f.Value)
+	default:
+		number("%.1f", f.Value)
+	}
+	if f == nil {
+		f = &counting.Figure{}
+	}
+	text(figureLabel(f))
+	b.WriteString(strings.Join(fields, v.Separator) + "\n")
+}
+
+// object writes its own JSON, because scripts rely on perf's order of keys and its number of decimals.
+func (v *Stat) object(b *bytes.Buffer, c *counting.Count, when string) {
+	var members []string
+	number := func(key, format string, value any) { members = append(members, fmt.Sprintf("%q : "+format, key, value)) }
+	text := func(key, s string) {
+		var quoted strings.Builder
+		_ = jsonEncoder(&quoted).Encode(safetext.Clean(s)) // a string always encodes
+		number(key, "%s", strings.TrimSpace(quoted.String()))
+	}
+	if when != "" {
+		number("interval", "%s", when)
+	}
+	switch grouping := c.Place.Grouping; {
+	case grouping == counting.PerCPU:
+		text("cpu", strconv.Itoa(c.Place.ID))
+	case grouping != counting.Total:
+		text(grouping.String(), c.Place.String())
+	}
+	if c.Place.Grouping.SumsCPUs() {
+		number("counters", "%d", c.Counters)
+	}
+	text("counter-value", cmp.Or(absence(c.State), fmt.Sprintf("%f", c.Value)))
+	text("unit", c.Unit)
+	text("event", c.Name)
+	if v.Cgroups {
+		text("cgroup", c.Cgroup)
+	}
+	if v.Repeated {
+		number("variance", "%.2f", 100*c.Spread)
+	}
+	number("event-runtime", "%.0f", c.Running)
+	number("pcnt-running", "%.2f", 100*c.Coverage())
+	if f := scriptFigure(c); f != nil {
+		text("metric-value", strings.ToLower(fmt.Sprintf("%f", f.Value)))
+		text("metric-unit", figureLabel(f))
+	}
+	b.WriteString("{" + strings.Join(members, ", ") + "}\n")
+}
+
+func jsonEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder
+}
+
+// withCommas parts the thousands of a decimal number, the same way in every locale.
+func withCommas(number string) string {
+	whole, _, _ := strings.Cut(number, ".")
+	for at := len(whole) - 3; at > 0; at -= 3 {
+		number = number[:at] + "," + number[at:]
+	}
+	return number
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
