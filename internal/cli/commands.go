@@ -3,5 +3,7 @@ package cli
 import "github.com/spf13/cobra"
 
 func subcommands() []*cobra.Command {
-	return append(recordingCommands(), []*cobra.Command{}...)
+	return append(recordingCommands(), []*cobra.Command{
+		newEvlistCommand(),
+	}...)
 }

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/perfx/perfx/internal/perfdata"
+)
+
+const defaultRecording = "perf.data"
+
+// inputFlags choose the recording that a command reads.
+type inputFlags struct {
+	path  string
+	force bool
+}
+
+func (f *inputFlags) register(flags *pflag.FlagSet) {
+	flags.StringVarP(&f.path, "input", "i", "", "read this `file`, or - for standard input (default: a pipe on standard input, else perf.data)")
+	flags.BoolVarP(&f.force, "force", "f", false, "read a recording that belongs to another user")
+}
+
+// name is the path to read, after the defaults.
+func (f *inputFlags) name() string {
+	if f.path != "" {
+		return f.path
+	}
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		return "-"
+	}
+	return defaultRecording
+}
+
+// openRecording refuses another user's file unless forced, since a recording names files for its reader to open.
+func openRecording(path string, force bool) (*perfdata.Reader, error) {
+	r, err := perfdata.Open(path)
+	if err != nil || force || path == "-" {
+		return r, err
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != 0 && owner != os.Geteuid() {
+			_ = r.Close() // nothing was written
+			return nil, fmt.Errorf("%s belongs to another user (uid %d); if you trust it, add -f", path, owner)
+		}
+	}
+	return r, nil
+}
+
+// read opens the recording, calls use, and then says what could not be read.
+func (f *inputFlags) read(cmd *cobra.Command, use func(*perfdata.Reader) error) error {
+	r, err := openRecording(f.name(), f.force)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	err = use(r)
+	if partial := readingNotices(cmd, r.Stats()); err == nil {
+		return partial
+	}
+	return err
+}
+
+// readingNotices prints what was skipped. If the result is partial, it returns that exit status.
+func readingNotices(cmd *cobra.Command, stats *perfdata.Stats) error {
+	for _, text := range stats.Notices() {
+		notice(cmd, "%s", text)
+	}
+	if stats.Partial() {
+		return exitStatus(statusPartial)
+	}
+	return nil
+}

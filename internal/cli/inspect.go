@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/view/dump"
+	"github.com/perfx/perfx/internal/view/header"
+)
+
+// inspectFlags are the options that show a recording itself, not a profile made from it.
+type inspectFlags struct {
+	header, headerOnly, full bool
+	stats, dump              bool
+}
+
+func (f *inspectFlags) register(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.header, "header", false, "start with the machine, the command and the events of the recording")
+	flags.BoolVar(&f.headerOnly, "header-only", false, "show that header and nothing else")
+	flags.BoolVarP(&f.full, "show-info", "I", false, "add the CPU, cache and memory topology to the header")
+	flags.BoolVarP(&f.dump, "dump-raw-trace", "D", false, "show every record with its offset, size and bytes")
+}
+
+func (f *inspectFlags) registerStats(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.stats, "stats", false, "count the records of each type and the samples of each event")
+}
+
+// show prints what the options ask for, and reports whether that is the command's whole result.
+func (f *inspectFlags) show(out io.Writer, r *perfdata.Reader) (done bool, err error) {
+	if f.header || f.headerOnly || f.full {
+		err = header.Write(out, r.Header(), f.full)
+	}
+	switch {
+	case err != nil || f.headerOnly:
+		return true, err
+	case f.dump:
+		return true, dump.Write(out, r)
+	case f.stats:
+		return true, dump.WriteStats(out, r)
+	}
+	return false, nil
+}
