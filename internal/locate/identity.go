@@ -34,4 +34,5 @@ type Identity struct {
 	Start, Size uint64
 	RefSymbol   string
 	RefAddress  uint64
+	KernelID    string // for a module, the build id of its kernel
 }

@@ -60,3 +60,20 @@ func (f *File) HasCode() bool {
 	}
 	return true
 }
+
+// WithCodeOffsets returns a stand-in for the program that a separate debug file was split from, good only for
+// Address. Splitting erases the segments' places in the file, but linkers pack the read-only ones from offset 0,
+// each at the first offset that agrees with its address.
+func (f *File) WithCodeOffsets() *File {
+	layout := &File{}
+	var end uint64
+	for _, p := range f.Segments {
+		align := max(p.Align, 1)
+		p.Off, p.Filesz = end+(p.Vaddr-end)%align, p.Memsz
+		if p.Flags&elf.PF_W != 0 || end == 0 && p.Off != 0 {
+			break
+		}
+		layout.Segments, end = append(layout.Segments, p), p.Off+p.Filesz
+	}
+	return layout
+}

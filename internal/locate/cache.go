@@ -1,0 +1,323 @@
+package locate
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perfx/perfx/internal/kallsyms"
+	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/parallel"
+)
+
+const (
+	cacheName = ".debug"
+	linkDir   = ".build-id"
+)
+
+// Cache is a build-id cache in perf's layout: the parts of an object lie in DIR/PATH/ID/, and DIR/.build-id/xx/rest
+// links to that directory. Any number of processes may use it at once. With no Dir it holds nothing.
+type Cache struct{ Dir string }
+
+// Part is the name of a file in an object's directory.
+type Part string
+
+// The parts. The last two are perfx's own, and perf ignores them.
+const (
+	PartELF      Part = "elf"
+	PartDebug    Part = "debug"
+	PartVDSO     Part = "vdso"
+	PartKallsyms Part = "kallsyms"
+	PartText     Part = "jit" // a JIT map or jitdump file
+	PartPackage  Part = "dwp"
+)
+
+// DefaultCacheDir returns $PERF_BUILDID_DIR, or ~/.debug, or "" for a user with no home.
+func DefaultCacheDir() string {
+	if dir := os.Getenv("PERF_BUILDID_DIR"); dir != "" {
+		return dir
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, cacheName)
+	}
+	return ""
+}
+
+// linkNames returns the paths under which an id may be filed. Old recordings pad the shorter kinds of id with zeros.
+func linkNames(id string) (names []string) {
+	for _, size := range []int{len(id), idSize, 16, 8} {
+		if size >= 2 && size <= len(id) && SameID(id[:size], id) {
+			names = append(names, fmt.Sprintf("%s/%x/%x", linkDir, id[:1], id[1:size]))
+		}
+	}
+	return slices.Compact(names)
+}
+
+// Lookup returns the path of one part of an object, if the cache has it.
+func (c Cache) Lookup(id string, part Part) (string, bool) {
+	if c.Dir == "" {
+		return "", false
+	}
+	for _, name := range linkNames(id) {
+		link := filepath.Join(c.Dir, name)
+		path := filepath.Join(link, string(part))
+		_, err := os.Stat(path)
+		if err == nil {
+			return path, true
+		}
+		// Before 4.8, perf linked straight to the one file.
+		if errors.Is(err, unix.ENOTDIR) && part != PartDebug && part != PartPackage {
+			return link, true
+		}
+	}
+	return "", false
+}
+
+// AddFile copies an ELF file that was mapped at path, and returns its id, also if only the copy failed.
+// It never makes a hard link, which an overwrite in place would change.
+func (c Cache) AddFile(path string, file *os.File) (id string, err error) {
+	image, err := object.Map(file)
+	if err != nil {
+		return "", err
+	}
+	defer image.Close()
+	err = parallel.Guard(func() error {
+		id = Identify(image)
+		part := PartELF
+		if !image.HasCode() {
+			part = PartDebug
+		}
+		// Of two files with one id, the smaller is the stripped one.
+		if held, ok := c.Lookup(id, part); ok {
+			if info, err := os.Stat(held); err == nil && stat(info).Nlink == 1 && info.Size() >= image.Info.Size() &&
+				(image.BuildID == nil || verifyCopy(held, id) == nil) {
+				return nil
+			}
+		}
+		return c.store(path, id, part, func(temporary *os.File) error {
+			if _, err := file.Seek(0, io.SeekStart); err != nil {
+				return err
+			}
+			if _, err := io.Copy(temporary, file); err != nil {
+				return err
+			}
+			return verifyCopy(temporary.Name(), id)
+		})
+	})
+	return id, err
+}
+
+func verifyCopy(path, id string) error {
+	copied, err := object.Open(path)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	if !SameID(Identify(copied), id) {
+		return errors.New("it changed while it was being copied")
+	}
+	return nil
+}
+
+// AddText copies a JIT map or jitdump file, and returns the id to record for its path.
+func (c Cache) AddText(path string, file *os.File) (id string, err error) {
+	text, err := io.ReadAll(io.NewSectionReader(file, 0, maxJITSize))
+	if err != nil {
+		return "", err
+	}
+	id = ContentID(text)
+	return id, c.Add(path, id, PartText, bytes.NewReader(text))
+}
+
+// AddKernel keeps the running kernel's symbols, unless the cache has them or the kernel hides their addresses.
+func (c Cache) AddKernel() error {
+	id := RunningKernelID()
+	if held, ok := c.Lookup(id, PartKallsyms); id == "" || ok && showsAddresses(held) || !showsAddresses(runningKallsyms) {
+		return nil
+	}
+	text, err := readText(runningKallsyms, kallsyms.MaxSize)
+	if err != nil {
+		return err
+	}
+	return c.Add(KernelName, id, PartKallsyms, bytes.NewReader(text))
+}
+
+// showsAddresses reads a kallsyms file as far as its first function.
+func showsAddresses(path string) bool {
+	file, err := object.OpenRegular(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		if line, ok := kallsyms.ParseLine(lines.Bytes()); ok && line.Type == 'T' {
+			return line.Address != 0
+		}
+	}
+	return false
+}
+
+// AddVDSO keeps the running kernel's vDSO, and returns its id.
+func (c Cache) AddVDSO() (id string, err error) {
+	file, err := RunningVDSO()
+	if err != nil {
+		return "", err
+	}
+	id = Identify(file)
+	if _, ok := c.Lookup(id, PartVDSO); ok {
+		return id, nil
+	}
+	return id, c.Add(VDSOName, id, PartVDSO, bytes.NewReader(file.Data))
+}
+
+// Add stores one part of an object as it is given.
+func (c Cache) Add(path, id string, part Part, content io.Reader) error {
+	return c.store(path, id, part, func(temporary *os.File) error {
+		_, err := io.Copy(temporary, content)
+		return err
+	})
+}
+
+// EntryPaths returns an object's directory and the link to it, relative to a cache, and the link's target.
+func EntryPaths(path, id string) (dir, link, target string) {
+	name := hex.EncodeToString([]byte(id))
+	dir = filepath.Join(filepath.Join("/", strings.TrimSuffix(path, " (deleted)")), name)[1:]
+	return dir, filepath.Join(linkDir, name[:2], name[2:]), filepath.Join("../..", dir)
+}
+
+func (c Cache) store(path, id string, part Part, write func(*os.File) error) error {
+	if c.Dir == "" {
+		return errors.New("there is no build-id cache: set HOME, or name one with --buildid-dir")
+	}
+	if len(id) < 2 {
+		return fmt.Errorf("its build id, %x, is too short to file it under", id)
+	}
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return err
+	}
+	unlock, err := c.lock(unix.LOCK_SH)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	dir, link, target := EntryPaths(path, id)
+	dir, link = filepath.Join(c.Dir, dir), filepath.Join(c.Dir, link)
+	// The first writer of an id chooses its directory, and all its parts go there.
+	if info, err := os.Stat(link); err != nil || !info.IsDir() {
+		if err := errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(filepath.Dir(link), 0o700)); err != nil {
+			return err
+		}
+		if err := linkDirectory(target, link); err != nil {
+			return err
+		}
+	}
+	return writeWhole(filepath.Join(link, string(part)), write)
+}
+
+// linkDirectory makes a link, unless one to a directory is there. It replaces one that leads nowhere.
+func linkDirectory(target, link string) error {
+	err := os.Symlink(target, link)
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if info, err := os.Stat(link); err == nil && info.IsDir() {
+		return nil
+	}
+	temporary := link + "." + rand.Text()
+	if err := os.Symlink(target, temporary); err != nil {
+		return err
+	}
+	return os.Rename(temporary, link)
+}
+
+// writeWhole creates or replaces an owner-only file, which appears only when it is complete.
+func writeWhole(path string, write func(*os.File) error) error {
+	temporary, err := os.CreateTemp(filepath.Dir(path), ".partial-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temporary.Name())
+	if err := errors.Join(write(temporary), temporary.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temporary.Name(), path)
+}
+
+// lock keeps removals apart from additions, which would lose their directories.
+func (c Cache) lock(how int) (unlock func() error, err error) {
+	dir, err := os.Open(c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	// A file system without locks still gets whole files.
+	for errors.Is(unix.Flock(int(dir.Fd()), how), unix.EINTR) {
+	}
+	return dir.Close, nil
+}
+
+// Entry is one object in a cache.
+type Entry struct {
+	ID   string // raw bytes
+	Path string // where the object was when it was added
+}
+
+// List returns the cache's objects by path and id.
+func (c Cache) List() ([]Entry, error) {
+	links, err := fs.Glob(os.DirFS(c.Dir), linkDir+"/??/*")
+	var entries []Entry
+	for _, link := range links {
+		id, idErr := hex.DecodeString(strings.ReplaceAll(link[len(linkDir):], "/", ""))
+		target, linkErr := os.Readlink(filepath.Join(c.Dir, link))
+		if _, err := os.Stat(filepath.Join(c.Dir, link)); idErr != nil || linkErr != nil || err != nil {
+			continue
+		}
+		path := filepath.Dir(filepath.Join("/", target))
+		if strings.HasPrefix(path, "/[") {
+			path = path[1:]
+		}
+		entries = append(entries, Entry{string(id), path})
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.ID, b.ID)) })
+	return entries, err
+}
+
+// Remove deletes the objects that match, and returns them. It deletes nothing outside the cache, whatever its links say.
+func (c Cache) Remove(match func(Entry) bool) ([]Entry, error) {
+	unlock, err := c.lock(unix.LOCK_EX)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	root, err := os.OpenRoot(c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	entries, err := c.List()
+	entries = slices.DeleteFunc(entries, func(e Entry) bool { return !match(e) })
+	for _, entry := range entries {
+		dir, link, _ := EntryPaths(entry.Path, entry.ID)
+		for _, path := range []string{link, dir} {
+			err = errors.Join(err, root.RemoveAll(path))
+			// Only empty directories can be removed, so this stops at the first that is in use.
+			for path = filepath.Dir(path); path != "." && root.Remove(path) == nil; {
+				path = filepath.Dir(path)
+			}
+		}
+	}
+	return entries, err
+}

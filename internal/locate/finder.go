@@ -1,0 +1,125 @@
+package locate
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/perfx/perfx/internal/kallsyms"
+	"github.com/perfx/perfx/internal/object"
+)
+
+// Options says where to look besides the usual places. Every field may be empty.
+type Options struct {
+	CacheDir string // the build-id cache
+	Symfs    string // stands in for the root directory, or holds the files side by side
+	Kallsyms string
+	Vmlinux  string
+	Modules  string // a tree of .ko files
+
+	GuestMount    string // holds each guest's root directory under its pid
+	GuestKallsyms string
+	GuestVmlinux  string
+
+	Debuginfod *Debuginfod
+}
+
+// Origin is what a recording says about where it was made. Unknown fields are empty.
+type Origin struct {
+	Arch, Hostname, OSRelease string    // as uname gives them
+	RecordedAt                time.Time // when it ended; zero if it is still going on
+}
+
+// Finder finds the files behind identities. It is safe for concurrent use.
+type Finder struct {
+	options Options
+	origin  Origin
+	cache   Cache
+
+	found   memo[Identity, *Found]
+	files   memo[string, opened[*object.File]]
+	hashes  memo[*object.File, string]
+	lists   memo[string, opened[*kallsyms.List]]
+	modules memo[string, map[string]string]
+
+	mutex    sync.Mutex
+	offered  map[Identity]*object.File
+	warnings []string
+}
+
+type opened[T any] struct {
+	value T
+	err   error
+}
+
+// memo computes the value of each key once, and those of different keys side by side.
+type memo[K comparable, V any] struct{ values sync.Map }
+
+func (m *memo[K, V]) get(key K, compute func() V) V {
+	value, ok := m.values.Load(key)
+	if !ok {
+		value, _ = m.values.LoadOrStore(key, sync.OnceValue(compute))
+	}
+	return value.(func() V)()
+}
+
+// NewFinder returns a Finder for one recording.
+func NewFinder(options Options, origin Origin) *Finder {
+	return &Finder{options: options, origin: origin, cache: Cache{options.CacheDir}, offered: map[Identity]*object.File{}}
+}
+
+// Find searches once for each identity. The result is never nil.
+func (f *Finder) Find(identity Identity) *Found {
+	return f.found.get(identity, func() *Found {
+		found := &Found{Identity: identity, finder: f}
+		found.guard(found.findCode)
+		return found
+	})
+}
+
+// Offer names the file that a running process has mapped, which the caller has verified. It must come before Find.
+func (f *Finder) Offer(identity Identity, file *object.File) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.offered[identity] = file
+}
+
+func (f *Finder) offeredFor(identity Identity) *object.File {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.offered[identity]
+}
+
+// Warnings lists what went wrong so far with the files and servers that the user named.
+func (f *Finder) Warnings() []string {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return slices.Compact(slices.Sorted(slices.Values(f.warnings)))
+}
+
+func (f *Finder) warn(format string, args ...any) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.warnings = append(f.warnings, fmt.Sprintf(format, args...))
+}
+
+// open maps each path once, however many identities lead to it.
+func (f *Finder) open(path string) (*object.File, error) {
+	load := func() opened[*object.File] {
+		file, err := object.Open(path)
+		return opened[*object.File]{file, err}
+	}
+	// During a recording, files come and go under the same name.
+	key := path
+	if f.origin.RecordedAt.IsZero() {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		key = fmt.Sprint(path, inode(info), info.ModTime().UnixNano())
+	}
+	result := f.files.get(key, load)
+	return result.value, result.err
+}

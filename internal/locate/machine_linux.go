@@ -1,0 +1,83 @@
+package locate
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perfx/perfx/internal/object"
+)
+
+// RunningVDSO returns the vDSO that this kernel gives to processes of its own word size.
+func RunningVDSO() (*object.File, error) {
+	const atSysinfoEhdr, maxPages = 33, 64
+	vector, err := unix.Auxv()
+	if err != nil {
+		return nil, err
+	}
+	for _, pair := range vector {
+		if pair[0] != atSysinfoEhdr {
+			continue
+		}
+		memory, err := os.Open("/proc/self/mem")
+		if err != nil {
+			return nil, err
+		}
+		defer memory.Close()
+		// Its length is in its headers, so read page by page until they are whole.
+		var image []byte
+		for range maxPages {
+			page := make([]byte, os.Getpagesize())
+			if _, err := memory.ReadAt(page, int64(pair[1])+int64(len(image))); err != nil {
+				return nil, err
+			}
+			image = append(image, page...)
+			if file, err := object.Parse(image); err == nil {
+				return file, nil
+			}
+		}
+	}
+	return nil, errors.New("this kernel maps no vDSO")
+}
+
+func bootTime() time.Time {
+	var up unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)
+	return time.Now().Add(-time.Duration(up.Nano()))
+}
+
+// lastChange is when a file's content may last have changed. Tools set the modification time back, so the inode's
+// change time counts too, unless a hard link, such as those in perf's cache, explains it.
+func lastChange(info fs.FileInfo) time.Time {
+	if s := stat(info); s.Nlink == 1 {
+		return time.Unix(s.Ctim.Unix())
+	}
+	return info.ModTime()
+}
+
+// creation is when a file was made, or the zero time if its file system does not say.
+func creation(path string) time.Time {
+	var s unix.Statx_t
+	if err := unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_BTIME, &s); err != nil || s.Mask&unix.STATX_BTIME == 0 {
+		return time.Time{}
+	}
+	return time.Unix(s.Btime.Sec, int64(s.Btime.Nsec))
+}
+
+// sameGeneration tells a reused inode number apart, where the recording and the file system both keep a generation.
+func sameGeneration(path string, recorded uint64) bool {
+	const getVersion = 0x80087601 // FS_IOC_GETVERSION
+	if recorded == 0 {
+		return true
+	}
+	file, err := object.OpenRegular(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	generation, err := unix.IoctlGetInt(int(file.Fd()), getVersion)
+	return err != nil || uint32(generation) == uint32(recorded)
+}

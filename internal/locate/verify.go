@@ -1,0 +1,119 @@
+package locate
+
+import (
+	"crypto/sha256"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+
+	"github.com/perfx/perfx/internal/object"
+)
+
+// idSize is the room that a recording has for a build id.
+const idSize = 20
+
+// ContentID is the hash that stands in for the build id of a file that has none.
+func ContentID(content []byte) string {
+	sum := sha256.Sum256(content)
+	return string(sum[:idSize])
+}
+
+// Identify returns the id to record for a file: its build id, or else its ContentID.
+func Identify(file *object.File) string {
+	if file.BuildID == nil {
+		return ContentID(file.Data)
+	}
+	return string(file.BuildID[:min(len(file.BuildID), idSize)])
+}
+
+// SameID compares build ids as recordings keep them: cut to 20 bytes, and in old files padded with zeros.
+func SameID(a, b string) bool {
+	stored := func(id string) string { return strings.TrimRight(id[:min(len(id), idSize)], "\x00") }
+	return stored(a) == stored(b)
+}
+
+func checkID(got, want string) error {
+	switch {
+	case got == "":
+		return fmt.Errorf("it has no build id, and the one that ran has %x", want)
+	case !SameID(got, want):
+		return fmt.Errorf("its build id is %x, and the one that ran has %x", got, want)
+	}
+	return nil
+}
+
+func hasID(id string) func(candidate, *object.File) (bool, error) {
+	return func(_ candidate, file *object.File) (bool, error) { return true, checkID(string(file.BuildID), id) }
+}
+
+// verifyCode decides whether a file is the one that was mapped.
+func (f *Found) verifyCode(c candidate, file *object.File) (proven bool, err error) {
+	id := f.recordedID()
+	switch {
+	case id != "" && file.BuildID == nil && len(id) == idSize:
+		if f.finder.hashes.get(file, func() string { return ContentID(file.Data) }) != id {
+			return false, fmt.Errorf("it has no build id, and its content is not what ran (%x)", id)
+		}
+		return true, nil
+	case id != "":
+		return true, checkID(string(file.BuildID), id)
+	case c.named:
+		return false, nil
+	}
+	return false, f.checkUnchanged(file)
+}
+
+// checkUnchanged is the evidence that is left when a recording has no id: the same inode, untouched since.
+func (f *Found) checkUnchanged(file *object.File) error {
+	const noID = "the recording has no build id for it, and "
+	origin := f.finder.origin
+	switch {
+	case f.Guest || !origin.isThisMachine():
+		return errors.New(noID + "was made on another machine")
+	case f.Inode == 0:
+		return errors.New(noID + "no inode either")
+	case inode(file.Info) != f.Inode || !sameGeneration(file.Path, f.Generation):
+		return errors.New(noID + "another file was at this path then")
+	case !origin.RecordedAt.IsZero() && lastChange(file.Info).After(origin.RecordedAt):
+		return errors.New(noID + "is older than the file's last change")
+	}
+	return nil
+}
+
+// verifyDebug decides whether a separate debug file belongs to the object.
+func (f *Found) verifyDebug(c candidate, file *object.File) (proven bool, err error) {
+	proven = !f.code.Unverified
+	id := f.buildID()
+	if file == f.Code {
+		return proven, nil
+	}
+	if id != "" && (file.BuildID != nil || c.place != ByDebugLink) {
+		if err := checkID(string(file.BuildID), id); err != nil || c.place != ByDebugLink {
+			return proven, err
+		}
+	}
+	if f.Code != nil {
+		if _, want, ok := f.Code.DebugLink(); ok {
+			if got := crc32.ChecksumIEEE(file.Data); got != want {
+				return false, fmt.Errorf("its CRC is %08x, and the debug link asks for %08x", got, want)
+			}
+			return proven, nil
+		}
+	}
+	if c.named && (f.Code == nil || sameLayout(f.Code, file)) {
+		return false, nil
+	}
+	return false, errors.New("neither a build id nor a debug link ties it to the code that ran")
+}
+
+func sameLayout(code, debug *object.File) bool {
+	for _, s := range debug.Sections {
+		if s.Name == ".text" && s.Flags&elf.SHF_ALLOC != 0 {
+			text := code.Section(s.Name)
+			return text != nil && text.Addr == s.Addr && text.Size == s.Size
+		}
+	}
+	return false
+}

@@ -1,0 +1,41 @@
+// Package symbol names the places in an object: the function, its inline chain and its source line.
+package symbol
+
+import (
+	"sync"
+
+	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/timeline"
+)
+
+// Resolver holds the symbol tables of one recording. It is safe for concurrent use.
+type Resolver struct {
+	Finder *locate.Finder
+	Names  Names // set before the first call of Table
+
+	tables sync.Map // *timeline.Object to *Table
+}
+
+// NewResolver returns a Resolver with no tables loaded.
+func NewResolver(finder *locate.Finder) *Resolver { return &Resolver{Finder: finder} }
+
+// PrefetchKernel starts reading the kernel's symbols in the background.
+func (r *Resolver) PrefetchKernel() { go r.Finder.PrefetchKernel() }
+
+// Table returns an object's symbols, which the first call loads. It is never nil.
+func (r *Resolver) Table(object *timeline.Object) *Table {
+	value, ok := r.tables.Load(object)
+	if !ok {
+		value, _ = r.tables.LoadOrStore(object, &Table{Object: object, resolver: r})
+	}
+	table := value.(*Table)
+	table.loaded.Do(func() {
+		table.Found = r.Finder.Find(object.Identity)
+		if err := parallel.Guard(func() error { table.load(); return nil }); err != nil {
+			table.Found.Reject(table.Source.Path, err)
+			table.Source, table.index = locate.Source{}, nil
+		}
+	})
+	return table
+}
