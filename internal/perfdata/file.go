@@ -22,11 +22,12 @@ func (r *Reader) readFileHeader(file []byte) error {
 	)
 	rest := file[min(len(file), fileHeaderSize):]
 	r.sealed = decodeChecked(rest, h.Order, preambleMagic, own.move)
+	_, startsWithSeal := r.decodeSeal(file[min(fixed.data.offset, uint64(len(file))):])
 	switch {
 	case r.sealed:
 		fixed.data = own.data
 		r.readDirectories(file, own)
-	case bytes.HasPrefix(rest, []byte(preambleMagic)):
+	case startsWithSeal || bytes.HasPrefix(rest, []byte(preambleMagic)):
 		r.stats.damaged(DamageChecksum, fileHeaderSize, preambleSize)
 	}
 	if len(h.Events) == 0 {

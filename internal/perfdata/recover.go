@@ -108,7 +108,7 @@ func (r *Reader) startsSealing(header abi.Header, record []byte) bool {
 		return false
 	}
 	s, ok := r.decodeSeal(record)
-	if r.sealed, r.sequence = ok, s.sequence; ok && s.sequence == 0 && r.header.Pipe {
+	if r.sealed, r.sequence = ok, s.sequence; ok && (r.header.Pipe || !r.stats.Partial()) {
 		r.stats.damaged(DamageChecksum, 0, r.input.offset)
 	}
 	return ok
