@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Any task may end while it is being read, so the functions here report absence and never an error.
@@ -56,6 +58,7 @@ type taskStat struct {
 	zombie       bool
 	parent       int
 	user, system time.Duration
+	start        time.Duration // since boot
 }
 
 // clockTick is USER_HZ, which is 100 on every architecture that we record on.
@@ -67,7 +70,7 @@ func readStat(id int) (stat taskStat, ok bool) {
 	// The name may hold spaces and parentheses.
 	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
 	fields := strings.Fields(text[end+1:])
-	if open < 0 || end < open || len(fields) < 15 {
+	if open < 0 || end < open || len(fields) < 20 {
 		return stat, false
 	}
 	// proc_pid_stat(5) numbers the fields from 1, and the state is the third.
@@ -78,7 +81,18 @@ func readStat(id int) (stat taskStat, ok bool) {
 	return taskStat{
 		name: text[open+1 : end], zombie: fields[0] == "Z" || fields[0] == "X", parent: number(4),
 		user: time.Duration(number(14)+number(16)) * clockTick, system: time.Duration(number(15)+number(17)) * clockTick,
+		start: time.Duration(number(22)) * clockTick,
 	}, true
+}
+
+// StartTime returns when a process was created, or the zero time if it has ended.
+func StartTime(pid int) time.Time {
+	var sinceBoot unix.Timespec
+	stat, ok := readStat(pid)
+	if !ok || unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) != nil {
+		return time.Time{}
+	}
+	return time.Now().Add(stat.start - time.Duration(sinceBoot.Nano()))
 }
 
 // Name returns the thread's current name, or "" if it has ended.

@@ -13,7 +13,9 @@ import (
 const (
 	maxLoads      = 1 << 24
 	maxNameLength = 1 << 16
-	maxFileSize   = 4 << 30
+
+	// MaxFileSize is how much of a file is copied or read.
+	MaxFileSize = 4 << 30
 )
 
 var (

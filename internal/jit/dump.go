@@ -44,7 +44,7 @@ type dumpReader struct {
 
 // ReadDump reads a jitdump file. One that is cut short, as that of a running process is, gives its whole records.
 func ReadDump(r io.Reader) (*Code, error) {
-	input := bufio.NewReaderSize(io.LimitReader(r, maxFileSize), 64<<10)
+	input := bufio.NewReaderSize(io.LimitReader(r, MaxFileSize), 64<<10)
 	var buffer []byte
 	order := binary.ByteOrder(binary.LittleEndian)
 	// take reads size bytes, of which it keeps at most limit.

@@ -27,6 +27,9 @@ func IsDump(mapped string) bool {
 	return strings.HasPrefix(name, "jit-") && strings.HasSuffix(name, ".dump")
 }
 
+// KeptFolderName names the folder of a process whose first mapping of generated code was made at a time.
+func KeptFolderName(pid int32, time uint64) string { return fmt.Sprintf(keptFolder, pid, time) }
+
 // KeptFolder returns the folder of the copies for a process that started at a time of the recording, or "".
 func KeptFolder(dir string, pid int32, born uint64) string {
 	entries, _ := os.ReadDir(dir)

@@ -14,7 +14,7 @@ const maxMapLine = 1 << 20
 // ReadMap reads a perf map, whose lines are "START SIZE NAME" with the numbers in hex. Later lines count as newer.
 func ReadMap(r io.Reader) (*Code, error) {
 	code := &Code{}
-	lines := bufio.NewScanner(io.LimitReader(r, maxFileSize))
+	lines := bufio.NewScanner(io.LimitReader(r, MaxFileSize))
 	lines.Buffer(make([]byte, 64<<10), maxMapLine)
 	for lines.Scan() {
 		text := strings.Trim(lines.Text(), " \t\r\ufeff")

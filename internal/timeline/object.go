@@ -78,6 +78,11 @@ func isAnonymous(file string) bool {
 	return hasAnyPrefix(file, "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon:")
 }
 
+// IsGenerated reports whether a mapping may hold code that a runtime generated.
+func IsGenerated(m *abi.Mmap) bool {
+	return m.Prot&abi.ProtExec != 0 && (isAnonymous(m.Path) || isMemfd(m.Path))
+}
+
 // userIdentity names a user mapping. The process started, or last called exec, at born.
 func (t *Timeline) userIdentity(m *abi.Mmap, born uint64) locate.Identity {
 	identity := locate.Identity{Path: m.Path, BuildID: string(m.BuildID), Guest: m.Misc.Mode().IsGuest()}
