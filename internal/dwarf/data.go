@@ -131,8 +131,13 @@ func (d *Data) indexUnits() spans {
 	d.inflate(f.info, f.abbrev, f.rangeLists, f.ranges, f.strings, f.addresses)
 	var index spans
 	for i, u := range f.units() {
-		if u.load() {
-			index = u.appendRanges(index, u.root, uint32(i))
+		if !u.load() {
+			continue
+		}
+		before := len(index)
+		if index = u.appendRanges(index, u.root, uint32(i)); len(index) == before && u.version == 2 {
+			// Strict DWARF 2 cannot say where a unit of several sections is, but its line table does.
+			index = u.lineTable().appendSequences(index, uint32(i))
 		}
 	}
 	return index.sorted()

@@ -108,12 +108,22 @@ func (d *Data) indexLineTables(tables []*lineTable) spans {
 	}))
 	var all spans
 	for i, t := range tables {
-		for _, sequence := range t.sequences {
-			sequence.target = uint32(i)
-			all = append(all, sequence)
-		}
+		all = t.appendSequences(all, uint32(i))
 	}
 	return all.sorted()
+}
+
+// appendSequences adds the addresses that a table, which may be nil, covers, as spans that lead to target.
+func (t *lineTable) appendSequences(list spans, target uint32) spans {
+	if t == nil {
+		return list
+	}
+	if t.index(); t.file.data.spend(uint64(len(t.sequences))) {
+		for _, sequence := range t.sequences {
+			list = append(list, span{low: sequence.low, high: sequence.high, target: target})
+		}
+	}
+	return list
 }
 
 func (t *lineTable) readHeader(c cursor.Cursor) bool {
