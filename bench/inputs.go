@@ -1,0 +1,85 @@
+package main
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+//go:embed workloads
+var workloads embed.FS
+
+// input is a recording of real programs that we did not write. It names this machine's binaries, so it is made here.
+type input struct {
+	command, options string
+	fixed            bool // the scale does not apply
+}
+
+func (s *session) input(name string) input {
+	return map[string]input{
+		"flat":   {command: "seq 6000000 | sort -R --random-source=/usr/bin/sort | gzip | gzip -d | xz -1", options: "-F 25000"},
+		"fp":     {command: `cache=$(mktemp -d); GOCACHE=$cache CGO_ENABLED=0 go build net/http; rm -rf "$cache"`, options: "-F 10000 -g"},
+		"dwarf":  {command: "g++ -O2 -c heavy.cc -o /dev/null", options: "-F 4000 --call-graph dwarf"},
+		"inline": {command: s.python + " work.py 200", options: "-F 4000 --call-graph dwarf"},
+		"small":  {command: s.python + " work.py 10", options: "-F 4000 -g", fixed: true},
+	}[name]
+}
+
+func (s *session) prepareInputs() (err error) {
+	if s.inputs == "" {
+		if s.inputs, err = os.UserCacheDir(); err != nil {
+			return err
+		}
+		s.inputs = filepath.Join(s.inputs, "perfx-bench")
+	}
+	if s.scale > 1 {
+		s.inputs = filepath.Join(s.inputs, fmt.Sprint("scale-", s.scale))
+	}
+	if s.inputs, err = filepath.Abs(s.inputs); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.inputs, 0o700); err != nil {
+		return err
+	}
+	sources, err := fs.Sub(workloads, "workloads")
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(s.scratch, sources)
+}
+
+// recording returns the path of an input, which it makes unless an earlier run did.
+func (s *session) recording(name string) (string, error) {
+	path := filepath.Join(s.inputs, name+".data")
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	log.Printf("recording %s", path)
+	in, rounds, recorder := s.input(name), s.scale, slices.Concat(s.perfs, []tool{s.perfx})[0]
+	if in.fixed {
+		rounds = 1
+	}
+	draft := path + ".part"
+	cmd := exec.Command(recorder.path, slices.Concat(
+		strings.Fields("record -q -N -e cpu-clock "+in.options), ringOptions(),
+		[]string{"-o", draft, "--", "sh", "-ec", fmt.Sprintf("for _ in $(seq %d); do %s; done", rounds, in.command)})...)
+	cmd.Dir, cmd.Stderr = s.scratch, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("recording %q: %w", in.command, err)
+	}
+	return path, os.Rename(draft, path)
+}
+
+// ringOptions asks for rings that lose no stack dumps, which only root may lock in memory.
+func ringOptions() []string {
+	if os.Geteuid() == 0 {
+		return []string{"-m", "4096"}
+	}
+	return nil
+}

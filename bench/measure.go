@@ -1,0 +1,189 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	stopwatchCommand = "stopwatch"
+	usageStatus      = 2
+	// A row is repeated past --runs until it has taken this long, since short times are the noisiest.
+	leastRowTime = 2 * time.Second
+	mostRuns     = 51
+	// leastAgreement leaves room for the names that only one side finds.
+	leastAgreement = 0.95
+)
+
+var errUnsupported = errors.New("this perfx lacks the command or an option")
+
+// reading is the outcome of one run.
+type reading struct {
+	Seconds, PeakBytes float64
+	Status             int
+}
+
+// stopwatch runs a program and prints its reading. It is a process of its own because Linux starts a child's peak
+// memory at its parent's, and the benchmark grows as it compares answers.
+func stopwatch(args []string) error {
+	output, err := os.OpenFile(args[0], os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	cmd := exec.Command(args[1], args[2:]...)
+	cmd.Stdout, cmd.Stderr = output, os.Stderr
+	start := time.Now()
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return err
+	}
+	elapsed, usage := time.Since(start), cmd.ProcessState.SysUsage().(*syscall.Rusage)
+	return json.NewEncoder(os.Stdout).Encode(reading{elapsed.Seconds(), float64(usage.Maxrss) * 1024, cmd.ProcessState.ExitCode()})
+}
+
+// side is one tool's part in a row.
+type side struct {
+	tool
+	command       string
+	values, peaks []float64
+	answer        map[string]float64
+}
+
+// result has perfx's side first.
+type result struct {
+	sides     []*side
+	agreement float64
+	bare      []float64 // the workload's time with no recorder
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
+
+// measure makes one untimed run of each side, which warms the page cache and gives the answers. The sides then take turns.
+func (s *session) measure(r row) (res result, err error) {
+	var recording string
+	if r.input != "" {
+		if recording, err = s.recording(r.input); err != nil {
+			return res, err
+		}
+	}
+	peers := s.perfs
+	if r.samply {
+		peers = s.samply
+	}
+	sides := []*side{{tool: s.perfx, command: r.perfx}}
+	for _, peer := range peers {
+		sides = append(sides, &side{tool: peer, command: cmp.Or(r.peer, r.perfx)})
+	}
+	for _, one := range sides {
+		if err := s.run(r, one, recording, false); err != nil {
+			return res, err
+		}
+		if one != sides[0] && r.answer != nil {
+			res.agreement, one.answer = max(res.agreement, agreement(sides[0].answer, one.answer)), nil
+		}
+	}
+	_, workload, _ := strings.Cut(r.perfx, " -- "+s.python)
+	bare := &side{tool: tool{"the workload", s.python}, command: workload}
+	turns := sides
+	if r.quantity == workloadTime {
+		turns = append(slices.Clip(sides), bare)
+	}
+	for run, start := 0, time.Now(); run < s.runs || run < mostRuns && time.Since(start) < leastRowTime; run++ {
+		for _, one := range turns {
+			if err := s.run(r, one, recording, true); err != nil {
+				return res, err
+			}
+		}
+	}
+	if res.sides, res.bare = sides, bare.values; r.answer != nil && len(peers) > 0 && res.agreement < leastAgreement {
+		return res, fmt.Errorf("the answers agree only to %.1f%%", 100*res.agreement)
+	}
+	return res, nil
+}
+
+// run runs a side once, with an empty HOME so that it has no cache of its own.
+func (s *session) run(r row, one *side, recording string, timed bool) error {
+	home, err := os.MkdirTemp(s.scratch, "home-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(home)
+	printed, written := filepath.Join(home, "printed"), filepath.Join(home, "written.json")
+	stdout := printed
+	if timed && r.quantity != workloadTime {
+		stdout = os.DevNull
+	}
+	args := []string{stopwatchCommand, stdout, one.path}
+	for word := range strings.FieldsSeq(one.command) {
+		args = append(args, cmp.Or(map[string]string{"IN": recording, "OUT": written}[word], word))
+	}
+	got, err := s.watch(args, home)
+	if err != nil {
+		if one.tool == s.perfx && got.Status == usageStatus {
+			return errUnsupported
+		}
+		return fmt.Errorf("%s %s: %w", one.label, one.command, err)
+	}
+	if !timed {
+		if r.samply {
+			printed = written
+		}
+		one.answer, err = r.answer.of(printed)
+		return err
+	}
+	value, err := r.quantity.read(got, printed, written)
+	one.values, one.peaks = append(one.values, value), append(one.peaks, got.PeakBytes)
+	return err
+}
+
+func (s *session) watch(args []string, home string) (got reading, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return got, err
+	}
+	var stderr bytes.Buffer
+	cmd := exec.Command(self, args...)
+	cmd.Dir, cmd.Stderr = s.scratch, &stderr
+	cmd.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "LC_ALL=C"}
+	text, err := cmd.Output()
+	if err == nil {
+		err = json.Unmarshal(text, &got)
+	}
+	if err != nil || got.Status != 0 {
+		return got, fmt.Errorf("%w\n%.2000s", cmp.Or(err, fmt.Errorf("status %d", got.Status)), stderr.Bytes())
+	}
+	return got, nil
+}
+
+func (q quantity) read(got reading, printed, written string) (float64, error) {
+	switch q {
+	case outputSize:
+		info, err := os.Stat(written)
+		if err != nil {
+			return 0, err
+		}
+		return float64(info.Size()), nil
+	case workloadTime:
+		text, err := os.ReadFile(printed)
+		if err != nil {
+			return 0, err
+		}
+		return strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
+	default:
+		return got.Seconds, nil
+	}
+}
