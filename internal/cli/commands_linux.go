@@ -4,5 +4,9 @@ import "github.com/spf13/cobra"
 
 // recordingCommands are those that need perf_event_open.
 func recordingCommands() []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{
+		newStatCommand(),
+		newCompareCommand(),
+		newListCommand(),
+	}
 }

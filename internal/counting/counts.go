@@ -16,6 +16,11 @@ const (
 	NotSupported       // the machine does not have it
 )
 
+// Absence returns why there is no count, or nothing.
+func (s State) Absence() string {
+	return [...]string{Counted: "", NotCounted: "not counted", NotSupported: "not supported"}[s]
+}
+
 // Count is one event at one place.
 type Count struct {
 	Place              Place

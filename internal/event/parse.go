@@ -304,7 +304,8 @@ func (m *Machine) fromPMUs(name token, terms []term, hasTerms bool) (events []Ev
 	case err != nil:
 		return nil, err
 	}
-	what, known := "event", m.names()
+	tracepoints, _ := m.ListTracepoints()
+	what, known := "event", Names(append(m.List(), tracepoints...))
 	if hasTerms {
 		what = "PMU or event"
 		for _, p := range m.allPMUs() {

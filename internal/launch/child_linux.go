@@ -45,8 +45,12 @@ type Exit struct {
 	Elapsed      time.Duration  // from Release
 	User, System time.Duration
 	PeakMemory   int64 // bytes. The kernel carries it over exec, so it is never less than perfx's own at Prepare.
+	MemoryFloor  int64 // a PeakMemory up to this may be that of the launch, and not the workload's
 	Switches     int64 // voluntary and involuntary
 }
+
+// execSlack is what the helper may still touch between its last look at its own memory and its exec.
+const execSlack = 512 << 10
 
 // Prepare starts a process that will become the workload, and returns once it is waiting.
 func Prepare(command Command) (*Child, error) {
@@ -153,12 +157,13 @@ func (c *Child) reap() {
 	_, _ = syscall.Wait4(c.Pid, &status, 0, &usage) // it is our zombie
 	c.reaped = true
 	c.exit = Exit{
-		Status:     status.ExitStatus(),
-		Elapsed:    elapsed,
-		User:       time.Duration(max(0, usage.Utime.Nano()-c.overhead.Utime.Nano())),
-		System:     time.Duration(max(0, usage.Stime.Nano()-c.overhead.Stime.Nano())),
-		PeakMemory: usage.Maxrss << 10,
-		Switches:   max(0, usage.Nvcsw+usage.Nivcsw-c.overhead.Nvcsw-c.overhead.Nivcsw),
+		Status:      status.ExitStatus(),
+		Elapsed:     elapsed,
+		User:        time.Duration(max(0, usage.Utime.Nano()-c.overhead.Utime.Nano())),
+		System:      time.Duration(max(0, usage.Stime.Nano()-c.overhead.Stime.Nano())),
+		PeakMemory:  usage.Maxrss << 10,
+		MemoryFloor: c.overhead.Maxrss<<10 + execSlack,
+		Switches:    max(0, usage.Nvcsw+usage.Nivcsw-c.overhead.Nvcsw-c.overhead.Nivcsw),
 	}
 	if status.Signaled() {
 		c.exit.Signal, c.exit.Status = status.Signal(), 128+int(status.Signal())

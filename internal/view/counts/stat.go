@@ -94,7 +94,10 @@ func (v *Stat) times(b *bytes.Buffer, r *counting.Result) {
 }
 
 func absence(state counting.State) string {
-	return [...]string{counting.Counted: "", counting.NotCounted: "<not counted>", counting.NotSupported: "<not supported>"}[state]
+	if state == counting.Counted {
+		return ""
+	}
+	return "<" + state.Absence() + ">"
 }
 
 func digits(c *counting.Count) string {
@@ -201,7 +204,9 @@ func (v *Stat) fields(b *bytes.Buffer, c *counting.Count, when string) {
 // object writes its own JSON, because scripts rely on perf's order of keys and its number of decimals.
 func (v *Stat) object(b *bytes.Buffer, c *counting.Count, when string) {
 	var members []string
-	number := func(key, format string, value any) { members = append(members, fmt.Sprintf("%q : "+format, key, value)) }
+	number := func(key, format string, value any) {
+		members = append(members, fmt.Sprintf("%q : "+format, key, value))
+	}
 	text := func(key, s string) {
 		var quoted strings.Builder
 		_ = jsonEncoder(&quoted).Encode(safetext.Clean(s)) // a string always encodes
