@@ -134,8 +134,7 @@ func (d *Data) indexUnits() spans {
 		if !u.load() {
 			continue
 		}
-		before := len(index)
-		if index = u.appendRanges(index, u.root, uint32(i)); len(index) == before && u.version == 2 {
+		if index = u.appendRanges(index, u.root, uint32(i)); u.version == 2 && !u.root[atRanges].present() && u.root[atLowPC].present() {
 			// Strict DWARF 2 cannot say where a unit of several sections is, but its line table does.
 			index = u.lineTable().appendSequences(index, uint32(i))
 		}

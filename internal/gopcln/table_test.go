@@ -69,19 +69,22 @@ func compare(t *testing.T, table *Table, full string) {
 		if !ok || want[0].Line == 0 {
 			continue // C, or padding
 		}
-		frames := f.Frames(addresses[i])
-		if frames[0].File == nil {
+		var frames []testenv.SourceFrame
+		for _, frame := range f.Frames(addresses[i]) {
+			frames = append(frames, testenv.SourceFrame{Function: string(frame.Function), File: string(frame.File), Line: frame.Line})
+		}
+		if frames[0].File == "" {
 			continue // padding
 		}
 		if compared++; len(frames) > 1 {
 			inlined++
 		}
-		if !slices.EqualFunc(frames, want, func(got Frame, want testenv.SourceFrame) bool {
-			return baseName(string(got.Function)) == baseName(want.Function) && got.Line == want.Line &&
-				filepath.Base(string(got.File)) == filepath.Base(want.File)
+		if !slices.EqualFunc(frames, want, func(got, want testenv.SourceFrame) bool {
+			return baseName(got.Function) == baseName(want.Function) && got.Line == want.Line &&
+				filepath.Base(got.File) == filepath.Base(want.File)
 		}) {
 			if wrong++; wrong <= 3 {
-				t.Errorf("%#x:\n got %+q\nwant %v", addresses[i], frames, want)
+				t.Errorf("%#x:\n got %v\nwant %v", addresses[i], frames, want)
 			}
 		}
 	}
