@@ -72,8 +72,7 @@ func modifiersOf(attr *abi.Attr) string {
 		add("h", abi.AttrExcludeHV)
 	}
 	letters += strings.Repeat("p", attr.Precise())
-	// Any of those letters once implied exclude_guest, so perf names the host and guest only where that is not so.
-	if attr.Has(abi.AttrExcludeHost) || attr.Has(abi.AttrExcludeGuest) == (letters != "") {
+	if attr.Has(abi.AttrExcludeHost | abi.AttrExcludeGuest) {
 		add("H", abi.AttrExcludeHost)
 		add("G", abi.AttrExcludeGuest)
 	}
