@@ -25,7 +25,7 @@ func (r *Reader) readFileHeader(file []byte) error {
 	_, startsWithSeal := r.decodeSeal(file[min(fixed.data.offset, uint64(len(file))):])
 	switch {
 	case r.sealed:
-		fixed.data = own.data
+		fixed.data, r.stats.Unfinished = own.data, own.directory.offset < own.data.offset
 		r.readDirectories(file, own)
 	case startsWithSeal || bytes.HasPrefix(rest, []byte(preambleMagic)):
 		r.stats.damaged(DamageChecksum, fileHeaderSize, preambleSize)

@@ -24,8 +24,8 @@ func (w *window) fill(n int) bool {
 			return false
 		}
 		if cap(w.data) < n {
-			if len(w.buffer) < 2*n {
-				w.buffer = make([]byte, max(readSize, 4*n))
+			if len(w.buffer) < n+n/2 {
+				w.buffer = make([]byte, max(readSize, 2*n))
 			}
 			w.data = w.buffer[:copy(w.buffer, w.data)]
 		}
