@@ -145,6 +145,9 @@ func (u *Unwinder) step(r *rule) (_ Outcome, moved bool) {
 		linked = r.record && (!hadFP || fp == cfa+u.recordOffset(r))
 	}
 	caller, ok := u.evaluate(r, r.ret, cfa)
+	if !ok && r.ret.Kind == cfi.InRegister && r.ret.Register == u.link {
+		return BadFrame, false // a function that has made a call must have saved it
+	}
 	if !ok {
 		u.chain.lost = DumpEnded
 		if r.guessed {
