@@ -86,7 +86,10 @@ func (l *Layout) AppendMmap(dst []byte, m Mmap, origin Origin) []byte {
 	} else {
 		b.u32(m.Major, m.Minor).u64(m.Inode, m.Generation)
 	}
-	return b.u32(m.Prot, m.Flags).text(m.Path).endWith(origin)
+	if b.u32(m.Prot, m.Flags).text(m.Path); len(m.ContentID) == MaxBuildID {
+		b.raw([]byte(contentMagic)).raw(m.ContentID)
+	}
+	return b.endWith(origin)
 }
 
 // AppendComm appends a PERF_RECORD_COMM.

@@ -14,7 +14,13 @@ type Mmap struct {
 	BuildID           []byte
 	Prot, Flags       uint32
 	Path              string
+
+	// ContentID is perfx's hash of a file that has no build id. It lies between the path and the sample id, after
+	// contentMagic, where perf does not look: in place of a build id it would make perf reject the file.
+	ContentID []byte
 }
+
+const contentMagic = "PXh1"
 
 // Bits of Mmap.Prot and Mmap.Flags, as on Linux.
 const (
@@ -112,6 +118,11 @@ func (l *Layout) Mmap(record []byte) (Mmap, bool) {
 		m.Prot, m.Flags = c.u32(), c.u32()
 	}
 	m.Path = CString(c.rest)
+	if at := len(m.Path)&^7 + 8; len(c.rest) == at+len(contentMagic)+MaxBuildID+l.TrailerSize() {
+		if id, found := bytes.CutPrefix(c.rest[at:], []byte(contentMagic)); found {
+			m.ContentID = id[:MaxBuildID]
+		}
+	}
 	return m, !c.short
 }
 
