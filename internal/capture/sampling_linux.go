@@ -46,8 +46,6 @@ type Sampling struct {
 	ThreadCounts      bool // each thread's count is recorded when it ends
 	Switches          bool
 	Namespaces        bool
-	UserOnly          bool // for the events that have no u or k modifier
-	KernelOnly        bool
 	Delayed           bool // samples wait for Stream.Sample, and not for the workload's exec
 	RingPages         int  // a power of two, or 0 for enough for the rate
 }
@@ -105,11 +103,6 @@ func (o *Sampling) configureOne(e *event.Event, scope *Scope) error {
 	}
 	if attr.BranchSampleType |= o.Branches; attr.BranchSampleType != 0 {
 		attr.SampleType |= abi.SampleBranchStack
-	}
-	if (o.UserOnly || o.KernelOnly) && !e.Modifiers.ChoosesPrivilege() {
-		attr.Set(abi.AttrExcludeKernel, o.UserOnly)
-		attr.Set(abi.AttrExcludeUser, o.KernelOnly)
-		e.Modifiers += map[bool]event.Modifiers{true: "u", false: "k"}[o.UserOnly]
 	}
 	attr.Flags |= abi.AttrSampleIDAll | abi.AttrUseClockID | abi.AttrWatermark
 	attr.ClockID = o.ClockID

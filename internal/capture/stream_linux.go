@@ -73,19 +73,9 @@ func Records(data []byte) iter.Seq2[abi.Header, []byte] {
 	}
 }
 
-// OpenStream opens events for sampling; with none, it opens cycles, or else cpu-clock. Nothing runs until Start.
-func OpenStream(events []event.Event, scope *Scope, sampling Sampling) (*Stream, error) {
-	if len(events) > 0 {
-		return openStream(events, scope, sampling)
-	}
-	var (
-		stream *Stream
-		err    error
-	)
-	for _, name := range []string{event.DefaultSampled, event.FallbackSampled} {
-		if events, err = event.Host().Parse(event.Spec{Text: name}); err != nil {
-			return nil, err
-		}
+// OpenStream opens the first choice of events that this machine supports. Nothing runs until Start.
+func OpenStream(choices [][]event.Event, scope *Scope, sampling Sampling) (stream *Stream, err error) {
+	for _, events := range choices {
 		if stream, err = openStream(events, scope, sampling); !errors.Is(err, ErrUnsupported) {
 			break
 		}
@@ -188,7 +178,7 @@ func (s *Stream) Layout() *abi.Layout { return s.Events[0].Layout }
 func (s *Stream) Start() (earlier []byte, err error) {
 	if s.Scope.IsWorkload() {
 		pid := int32(s.Scope.Workload)
-		return s.Layout().AppendComm(nil, abi.Comm{Pid: pid, Tid: pid, Name: "perfx-exec"}, s.origin(pid, pid)), nil
+		return s.Layout().AppendComm(nil, abi.Comm{Pid: pid, Tid: pid, Name: "perfx-exec"}, s.Origin(pid, pid)), nil
 	}
 	// The tracker goes first, so that nothing falls between /proc and the rings.
 	if err := s.tracker.Enable(); err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/perfx/perfx/internal/abi"
 )
 
-// origin is that of a record that we make up. Its time of zero puts it before all that the kernel wrote.
-func (s *Stream) origin(pid, tid int32) abi.Origin {
+// Origin is that of a record that we make up. Its time of zero puts it before all that the kernel wrote.
+func (s *Stream) Origin(pid, tid int32) abi.Origin {
 	return abi.Origin{Pid: pid, Tid: tid, ID: s.Events[0].IDs[0]}
 }
 
@@ -37,8 +37,8 @@ func (s *Stream) describeProcess(dst []byte, pid int) []byte {
 	describeThread := func(tid, parent int32, name string) {
 		// MiscForkExec tells a reader not to copy the parent's mappings.
 		fork := abi.Task{Misc: abi.MiscForkExec, Pid: process, Tid: tid, ParentPid: parent, ParentTid: parent}
-		dst = layout.AppendTask(dst, abi.RecordFork, fork, s.origin(process, tid))
-		dst = layout.AppendComm(dst, abi.Comm{Pid: process, Tid: tid, Name: name[:min(len(name), maxCommLength)]}, s.origin(process, tid))
+		dst = layout.AppendTask(dst, abi.RecordFork, fork, s.Origin(process, tid))
+		dst = layout.AppendComm(dst, abi.Comm{Pid: process, Tid: tid, Name: name[:min(len(name), maxCommLength)]}, s.Origin(process, tid))
 	}
 	describeThread(process, int32(stat.parent), stat.name)
 	running := pid // a main thread that has ended shows no mappings
@@ -52,7 +52,7 @@ func (s *Stream) describeProcess(dst []byte, pid int) []byte {
 	for mapping := range Mappings(running) {
 		if mapping.Prot&abi.ProtExec != 0 || layout.Attr.Has(abi.AttrMmapData) {
 			mapping.Pid, mapping.Tid = process, int32(running)
-			dst = layout.AppendMmap(dst, mapping, s.origin(process, process))
+			dst = layout.AppendMmap(dst, mapping, s.Origin(process, process))
 		}
 	}
 	return dst

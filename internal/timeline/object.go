@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strings"
@@ -91,7 +92,7 @@ func (t *Timeline) userIdentity(m *abi.Mmap, born uint64) locate.Identity {
 		identity.Pid, key.pid = m.Pid, m.Pid
 	}
 	if identity.BuildID == "" {
-		identity.BuildID = t.buildIDs[key]
+		identity.BuildID = cmp.Or(string(m.ContentID), t.buildIDs[key])
 		identity.Major, identity.Minor, identity.Inode, identity.Generation = m.Major, m.Minor, m.Inode, m.Generation
 	}
 	executable := m.Prot&abi.ProtExec != 0

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/cpulist"
+	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/recorder"
+)
+
+// recordFlags are the options of every command that writes a recording.
+type recordFlags struct {
+	target   targetFlags
+	sampling samplingFlags
+	options  recorder.Options
+	delay    uint32 // milliseconds
+	noCache  bool
+	quiet    bool
+}
+
+func newRecordCommand() *cobra.Command {
+	var f recordFlags
+	cmd := &cobra.Command{
+		Use:   "record [OPTIONS] [COMMAND...]",
+		Short: "Sample a command, running tasks or CPUs into perf.data",
+		Long: `Sample a command, running tasks or CPUs into perf.data.
+
+The recording ends with the command or the target, or at Ctrl-C. With a target, the command only says for
+how long. The file is readable at every moment, and the previous one is kept as perf.data.old.
+The exit status is the command's.`,
+		Example: `  perfx record -g -- ./server --port 8080
+  perfx record -F 99 -p 1234 -- sleep 30
+  perfx record -a --call-graph fp -z -- sleep 10
+  perfx record -e page-faults:u -c 1 -d -- ./loader
+  perfx record -o - -- make | perfx report -i -`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			result, err := f.record(cmd, args)
+			if err != nil {
+				return err
+			}
+			return exitStatus(result.Status)
+		},
+	}
+	takesWorkload(cmd)
+	f.register(cmd.Flags())
+	return cmd
+}
+
+const maxCompression = 22
+
+func (f *recordFlags) register(flags *pflag.FlagSet) {
+	f.target.register(flags)
+	f.sampling.register(flags)
+	o := &f.options
+	flags.StringVarP(&o.Output, "output", "o", "perf.data", "write to `FILE`; - is standard output, in the pipe format")
+	flags.IntVarP(&o.Compression, "compression-level", "z", 0, "compress with zstd, at a `LEVEL` from 1 to 22")
+	optionalValue(flags, "compression-level", "1")
+	flags.Func("max-size", "stop when the recording reaches `SIZE`, as in 500M", func(text string) (err error) {
+		o.MaxSize, err = parseSize(text)
+		return err
+	})
+	flags.Uint32VarP(&f.delay, "delay", "D", 0, "start to sample after `MS` milliseconds")
+	flags.BoolVarP(&f.noCache, "no-buildid-cache", "N", false, "copy no programs or libraries to the build-id cache")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print nothing but errors")
+}
+
+// record runs the recorder and tells the user how it went.
+func (f *recordFlags) record(cmd *cobra.Command, workload []string) (*recorder.Result, error) {
+	options := f.options
+	var err error
+	if options.Target, err = f.target.target(workload); err != nil {
+		return nil, err
+	}
+	if options.Events, options.Sampling, err = f.sampling.resolve(cmd.Flags(), options.Target); err != nil {
+		return nil, err
+	}
+	if options.Compression < 0 || options.Compression > maxCompression {
+		return nil, usagef("-z takes a level from 1 to %d", maxCompression)
+	}
+	say := func(format string, args ...any) {
+		if !f.quiet {
+			notice(cmd, format, args...)
+		}
+	}
+	if limit := capture.MaxFrequency(); options.Sampling.Frequency > limit {
+		say("sampling at %d Hz, which is all that kernel.perf_event_max_sample_rate allows", limit)
+	}
+	if !f.noCache {
+		options.Cache = locate.DefaultCacheDir()
+	}
+	options.Workload, options.Delay, options.Version = workload, time.Duration(f.delay)*time.Millisecond, "perfx"
+	options.Started = func() {
+		if len(workload) == 0 {
+			say("recording; press Ctrl-C to stop")
+		}
+	}
+	result, err := recorder.Record(options)
+	if result != nil {
+		describeRecording(say, &options, result)
+	}
+	return result, err
+}
+
+func describeRecording(say func(string, ...any), options *recorder.Options, r *recorder.Result) {
+	place := options.Output
+	if place == "-" {
+		place = "standard output"
+	}
+	say("wrote %d samples to %s (%.2f MB)", r.Samples, place, float64(r.Size)/1e6)
+	if r.ReachedMaxSize {
+		say("stopped early, because the recording reached --max-size")
+	}
+	if r.LostSamples > 0 {
+		say("lost %d samples (%.1f%%), because the buffers filled faster than they were read; enlarge them with -m %dK, or sample less often",
+			r.LostSamples, 100*float64(r.LostSamples)/float64(r.LostSamples+r.Samples), 4*r.RingSize>>10)
+	}
+	if r.LostSideband > 0 {
+		say("lost %d records of mappings, names and forks, so some samples may be misplaced; record again when the machine is less busy", r.LostSideband)
+	}
+	if r.Throttles > 0 {
+		say("the kernel paused sampling %d times, because it took too much time; use a lower -F or a higher -c", r.Throttles)
+	}
+	if r.UserOnly {
+		hidden := "any time in the kernel"
+		if total := r.User + r.System; total > 0 {
+			hidden = fmt.Sprintf("%v in the kernel (%.0f%% of the CPU time)", r.System.Round(time.Millisecond), 100*float64(r.System)/float64(total))
+		}
+		say("sampled user code only, which hides %s; to see it, run as root or set kernel.perf_event_paranoid to 1", hidden)
+	}
+	if r.KernelHidden {
+		say("kernel samples will have no names, because /proc/kallsyms hides its addresses; run as root with kernel.kptr_restrict at 0 or 1")
+	}
+	if len(r.NewCPUs) > 0 {
+		say("CPUs %s came online during the recording and were not sampled; record again to include them", cpulist.Format(r.NewCPUs))
+	}
+	if r.NotKept != nil {
+		say("kept no copy of %v; its samples will have names only while the same file can be found", r.NotKept)
+	}
+}

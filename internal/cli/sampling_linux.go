@@ -1,0 +1,210 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"math/bits"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sys/unix"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/event"
+)
+
+// samplingFlags are the options that say what to sample, how often, and what goes into a sample.
+type samplingFlags struct {
+	events    eventFlags
+	chosen    capture.Sampling
+	stacks    bool
+	anyBranch bool
+}
+
+// fieldFlag is a switch that adds fields to every sample.
+type fieldFlag struct {
+	name, letter string
+	fields       abi.SampleType
+	what         string
+}
+
+func fieldFlags() []fieldFlag {
+	weight := abi.SampleWeight
+	if runtime.GOARCH == "amd64" {
+		weight = abi.SampleWeightStruct
+	}
+	return []fieldFlag{
+		{"data", "d", abi.SampleAddr | abi.SampleDataSrc, "the data address and its source"},
+		{"weight", "W", weight, "the event's cost, such as a load's latency"},
+		{"timestamp", "T", abi.SampleTime, "the time, which every sample has anyway"},
+		{"period", "P", abi.SamplePeriod, "the period, also with -c"},
+		{"raw-samples", "R", abi.SampleRaw | abi.SampleCPU, "the event's raw data"},
+		{"sample-cpu", "", abi.SampleCPU, "the CPU"},
+		{"sample-identifier", "", abi.SampleIdentifier, "the event's id"},
+		{"phys-data", "", abi.SamplePhysAddr, "the physical data address"},
+		{"data-page-size", "", abi.SampleDataPageSize, "the size of the data's page"},
+		{"code-page-size", "", abi.SampleCodePageSize, "the size of the code's page"},
+	}
+}
+
+func (f *samplingFlags) register(flags *pflag.FlagSet) {
+	f.events.register(flags)
+	o := &f.chosen
+	o.ClockID = unix.CLOCK_MONOTONIC // the clock of jitdump files
+	flags.FuncP("freq", "F", "take `HZ` samples a second of CPU time, or max (default 4000, and 1000 with -g)", f.setFrequency)
+	flags.Uint64VarP(&o.Period, "count", "c", 0, "take a sample every `N` events")
+	flags.BoolVarP(&f.stacks, "stacks", "g", false, "record whole stacks; the same as --call-graph auto")
+	flags.Func("call-graph", "record stacks by this `METHOD`: auto, fp[,DEPTH], dwarf[,BYTES], lbr or no", f.setCallGraph)
+	flags.BoolVarP(&f.anyBranch, "branch-any", "b", false, "record the last branches; the same as -j any")
+	flags.FuncP("branch-filter", "j", "record the last branches of these `KINDS`, as in any_call,u", f.setBranches)
+	flags.FuncP("mmap-pages", "m", "give each CPU a buffer of `SIZE`, in pages or as in 8M (default: enough for the rate)", f.setRing)
+	flags.FuncP("clockid", "k", "take times from this `CLOCK`: monotonic (the default), monotonic_raw, realtime, boottime or tai", f.setClock)
+	flags.BoolVarP(&o.NoInherit, "no-inherit", "i", false, "leave out new threads and child processes")
+	flags.BoolVarP(&o.ThreadCounts, "stat", "s", false, "record each thread's count when it ends")
+	flags.BoolVar(&o.Switches, "switch-events", false, "record every context switch")
+	flags.BoolVar(&o.Namespaces, "namespaces", false, "record the namespaces of new tasks")
+	for _, field := range fieldFlags() {
+		flags.BoolP(field.name, field.letter, false, "record "+field.what)
+	}
+}
+
+// resolve returns the choices of events, best first, and how to sample them.
+func (f *samplingFlags) resolve(flags *pflag.FlagSet, target capture.Target) (choices [][]event.Event, o capture.Sampling, err error) {
+	o = f.chosen
+	switch {
+	case o.Frequency != 0 && o.Period != 0:
+		return nil, o, usagef("-F and -c both set the rate; give one of them")
+	case flags.Changed("count") && (o.Period == 0 || o.Period > math.MaxInt64):
+		return nil, o, usagef("-c takes a number of events from 1 to 2^63-1")
+	}
+	for _, field := range fieldFlags() {
+		switch on, _ := flags.GetBool(field.name); {
+		case on:
+			o.Fields |= field.fields
+		case flags.Changed(field.name) && field.fields == abi.SampleTime:
+			return nil, o, usagef("option --no-timestamp is not supported: without times, samples cannot be matched with the right mappings")
+		case flags.Changed(field.name) && field.fields == abi.SamplePeriod:
+			o.Without |= field.fields
+		}
+	}
+	if f.stacks && o.CallGraph == "" {
+		o.CallGraph = capture.CallGraphAuto
+	}
+	const levels = abi.BranchUser | abi.BranchKernel | abi.BranchHV
+	if f.anyBranch || o.Branches != 0 && o.Branches&^levels == 0 {
+		o.Branches |= abi.BranchAny
+	}
+	// As in perf, -t means those threads and not the ones that they start.
+	o.NoInherit = o.NoInherit || len(target.Tids) > 0 && len(target.Pids) == 0 && !flags.Changed("no-inherit")
+
+	machine, defaults := event.Host(), [][]string{nil}
+	if len(f.events.specs) == 0 {
+		defaults = [][]string{{event.DefaultSampled}, {event.FallbackSampled}}
+	}
+	for _, extra := range defaults {
+		events, err := f.events.events(machine, extra...)
+		if err != nil {
+			return nil, o, err
+		}
+		choices = append(choices, events)
+	}
+	return choices, o, nil
+}
+
+func (f *samplingFlags) setFrequency(text string) (err error) {
+	if text == "max" {
+		f.chosen.Frequency = capture.MaxFrequency()
+	} else if f.chosen.Frequency, err = strconv.ParseUint(text, 10, 64); err != nil || f.chosen.Frequency == 0 {
+		return errors.New("give a whole number of samples a second, or max")
+	}
+	return nil
+}
+
+func (f *samplingFlags) setCallGraph(text string) error {
+	method, detail, hasDetail := strings.Cut(text, ",")
+	number, _ := strconv.ParseUint(detail, 10, 16)
+	o := &f.chosen
+	switch o.CallGraph = capture.CallGraph(method); {
+	case !slices.Contains([]string{"auto", "fp", "dwarf", "lbr", "no"}, method):
+		return errors.New("the methods are auto, fp, dwarf, lbr and no")
+	case !hasDetail:
+	case o.CallGraph == capture.CallGraphFP && strconv.FormatUint(number, 10) == detail && number > 0:
+		o.MaxStack = uint16(number)
+	case o.CallGraph == capture.CallGraphDwarf && number > 0 && number <= capture.MaxStackDump:
+		o.StackDump = uint32(number)
+	default:
+		return fmt.Errorf("only fp takes a depth, and dwarf a size from 1 to %d bytes", capture.MaxStackDump)
+	}
+	return nil
+}
+
+func choose[V any](what, name string, known map[string]V) (V, error) {
+	value, ok := known[strings.ToLower(name)]
+	if !ok {
+		return value, fmt.Errorf("the %s are %s", what, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	}
+	return value, nil
+}
+
+func (f *samplingFlags) setBranches(text string) error {
+	for name := range strings.SplitSeq(text, ",") {
+		kind, err := choose("kinds", name, map[string]abi.BranchSampleType{
+			"u": abi.BranchUser, "k": abi.BranchKernel, "hv": abi.BranchHV, "any": abi.BranchAny, "any_call": abi.BranchAnyCall,
+			"any_ret": abi.BranchAnyReturn, "ind_call": abi.BranchIndirectCall, "abort_tx": abi.BranchAbortTx, "in_tx": abi.BranchInTx,
+			"no_tx": abi.BranchNoTx, "cond": abi.BranchConditional, "ind_jmp": abi.BranchIndirectJump, "call": abi.BranchCall,
+			"no_flags": abi.BranchNoFlags, "no_cycles": abi.BranchNoCycles, "save_type": abi.BranchTypeSave, "stack": abi.BranchCallStack,
+			"hw_index": abi.BranchHardwareIndex, "priv": abi.BranchPrivilegeSave, "counter": abi.BranchCounters,
+		})
+		if err != nil {
+			return err
+		}
+		f.chosen.Branches |= kind
+	}
+	return nil
+}
+
+func (f *samplingFlags) setClock(text string) (err error) {
+	if number, err := strconv.ParseInt(text, 10, 32); err == nil {
+		f.chosen.ClockID = int32(number)
+		return nil
+	}
+	f.chosen.ClockID, err = choose("clocks", strings.TrimPrefix(strings.ToLower(text), "clock_"), map[string]int32{
+		"monotonic": unix.CLOCK_MONOTONIC, "mono": unix.CLOCK_MONOTONIC, "monotonic_raw": unix.CLOCK_MONOTONIC_RAW, "raw": unix.CLOCK_MONOTONIC_RAW,
+		"realtime": unix.CLOCK_REALTIME, "real": unix.CLOCK_REALTIME, "boottime": unix.CLOCK_BOOTTIME, "boot": unix.CLOCK_BOOTTIME, "tai": unix.CLOCK_TAI,
+	})
+	return err
+}
+
+// setRing rounds up to a power of two, which the kernel requires.
+func (f *samplingFlags) setRing(text string) error {
+	const maxRing = 2 << 30
+	pageSize := int64(os.Getpagesize())
+	pages, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		pages, err = parseSize(text)
+		pages = (pages-1)/pageSize + 1
+	}
+	if err != nil || pages < 1 || pages > maxRing/pageSize {
+		return errors.New("give a number of pages, or a size up to 2G, as in 512K or 8M")
+	}
+	f.chosen.RingPages = 1 << bits.Len64(uint64(pages-1))
+	return nil
+}
+
+// parseSize reads a number of bytes with one of perf's suffixes, which are powers of 1,024.
+func parseSize(text string) (int64, error) {
+	digits := strings.TrimRight(text, "BKMGbkmg")
+	shift, known := map[string]int{"B": 0, "K": 10, "M": 20, "G": 30}[strings.ToUpper(text[len(digits):])]
+	number, err := strconv.ParseInt(digits, 10, 64)
+	if !known || err != nil || number < 1 || number > math.MaxInt64>>shift {
+		return 0, errors.New("give a whole number and one of B, K, M and G, as in 500M")
+	}
+	return number << shift, nil
+}

@@ -1,0 +1,38 @@
+package recorder
+
+import (
+	"crypto/rand"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/perfdata"
+)
+
+func newHeader(options *Options, stream *capture.Stream) (*perfdata.Header, error) {
+	h := &perfdata.Header{Order: abi.Native}
+	var leader *perfdata.Event
+	for _, sampled := range stream.Events {
+		e := &perfdata.Event{Name: sampled.Name, Attr: sampled.Attr, IDs: sampled.IDs}
+		if !sampled.Member {
+			leader, e.GroupName = e, sampled.GroupName
+		}
+		leader.GroupSize++
+		h.Events = append(h.Events, e)
+	}
+	h.DescribeMachine()
+	h.PerfVersion, h.CommandLine, h.Compression.Level = options.Version, os.Args, uint32(options.Compression)
+	h.Notes = append(h.Notes, perfdata.Note{Name: perfdata.NoteRecording, Value: []byte(rand.Text())})
+
+	// The kernel has accepted this clock for the events.
+	var now, resolution unix.Timespec
+	clock := options.Sampling.ClockID
+	_ = unix.ClockGetres(clock, &resolution)
+	_ = unix.ClockGettime(clock, &now)
+	h.Clock = perfdata.ClockData{ID: uint32(clock), WallTime: uint64(time.Now().UnixNano()), Clock: uint64(now.Nano())}
+	h.ClockResolution = uint64(resolution.Nano())
+	return h, nil
+}

@@ -1,0 +1,149 @@
+package recorder
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"iter"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/kallsyms"
+	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/perfdata"
+)
+
+const (
+	liveKallsyms = "/proc/kallsyms"
+	textSymbol   = "_text"
+	// kernelHalf is below the kernel on every architecture that we record on, and above all user code.
+	kernelHalf = 0xff00000000000000
+)
+
+// describeKernel makes up the records for the kernel's text, its modules and the BPF programs that are already loaded.
+func (k *keeper) describeKernel() (records []byte) {
+	if !slices.ContainsFunc(k.stream.Events, func(e capture.Sampled) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
+		return nil
+	}
+	text := abi.Mmap{Path: locate.KernelName + textSymbol, BuildID: []byte(locate.RunningKernelID())}
+	if text.Start = textAddress(liveKallsyms); text.Start == 0 {
+		k.kernelHidden = true
+		text.Start, text.Len = kernelHalf, ^uint64(kernelHalf)
+		return k.appendKernelMaps(nil, text)
+	}
+	// The kernel takes 30 ms to print its symbols. A copy from any boot has the same extent.
+	source := liveKallsyms
+	if k.cache.Dir != "" {
+		k.fail(locate.KernelName, k.cache.AddKernel())
+		held, _ := k.cache.Lookup(string(text.BuildID), locate.PartKallsyms)
+		source = cmp.Or(held, source)
+	}
+	text.Len, text.PgOff = textSize(source), text.Start
+	list, _ := os.ReadFile("/proc/modules")
+	index, _ := os.ReadFile(path.Join(moduleTree(k.release), "modules.dep"))
+	records = k.appendKernelMaps(nil, append([]abi.Mmap{text}, moduleMaps(list, index, k.release)...)...)
+	for _, symbol := range loadedBPFCode() {
+		records = k.layout.AppendKsymbol(records, symbol, k.stream.Origin(-1, -1))
+	}
+	return records
+}
+
+func (k *keeper) appendKernelMaps(dst []byte, maps ...abi.Mmap) []byte {
+	for _, m := range maps {
+		m.Misc, m.Pid, m.Prot = abi.Misc(abi.ModeKernel), perfdata.HostPid, abi.ProtRead|abi.ProtExec
+		dst = k.layout.AppendMmap(dst, m, k.stream.Origin(m.Pid, 0))
+		if len(m.BuildID) > 0 {
+			name := strings.TrimSuffix(m.Path, textSymbol)
+			k.kernelIDs = append(k.kernelIDs, perfdata.BuildID{Mode: abi.ModeKernel, Pid: m.Pid, ID: m.BuildID, Path: name})
+		}
+	}
+	return dst
+}
+
+// symbolsIn visits the lines of a kallsyms file, and reads no further than it is asked to.
+func symbolsIn(name string) iter.Seq[kallsyms.Line] {
+	return func(yield func(kallsyms.Line) bool) {
+		file, err := os.Open(name)
+		if err != nil {
+			return
+		}
+		defer file.Close()
+		lines := bufio.NewScanner(file)
+		for lines.Buffer(make([]byte, bufio.MaxScanTokenSize), 0); lines.Scan(); {
+			if line, ok := kallsyms.ParseLine(lines.Bytes()); ok && !yield(line) {
+				return
+			}
+		}
+	}
+}
+
+// textAddress returns where the kernel starts, or 0 if it does not say.
+func textAddress(source string) uint64 {
+	for symbol := range symbolsIn(source) {
+		if string(symbol.Name) == textSymbol {
+			return symbol.Address
+		}
+	}
+	return 0
+}
+
+// textSize reaches past the last function. That includes the boot code, which is at the root of the idle task's stacks.
+func textSize(source string) uint64 {
+	var start, last uint64
+	for symbol := range symbolsIn(source) {
+		if string(symbol.Name) == textSymbol {
+			start = symbol.Address
+		}
+		if (symbol.Type == 't' || symbol.Type == 'T') && len(symbol.Module) == 0 {
+			last = max(last, symbol.Address)
+		}
+	}
+	return last - start + uint64(os.Getpagesize())
+}
+
+func moduleTree(release string) string { return path.Join("/lib/modules", release) }
+
+// moduleMaps turns /proc/modules into mappings, named by their files where modules.dep lists them.
+func moduleMaps(list, index []byte, release string) (maps []abi.Mmap) {
+	files := map[string]string{}
+	for line := range bytes.Lines(index) {
+		file, _, _ := bytes.Cut(line, []byte(":"))
+		stem, _, _ := strings.Cut(path.Base(string(file)), ".ko")
+		files[strings.ReplaceAll(stem, "-", "_")] = path.Join(moduleTree(release), string(file))
+	}
+	modules, _ := kallsyms.ParseModules(list) // the kernel wrote it
+	slices.SortFunc(modules, func(a, b kallsyms.Module) int { return cmp.Compare(a.Start, b.Start) })
+	for i, module := range modules {
+		// The size counts the module's data too, which since Linux 6.4 lies elsewhere.
+		if i+1 < len(modules) {
+			module.Size = min(module.Size, modules[i+1].Start-module.Start)
+		}
+		if module.Start != 0 {
+			name := cmp.Or(files[module.Name], "["+module.Name+"]")
+			maps = append(maps, abi.Mmap{Start: module.Start, Len: module.Size, Path: name, BuildID: []byte(locate.RunningModuleID(module.Name))})
+		}
+	}
+	return maps
+}
+
+// loadedBPFCode gives each function the name that kallsyms has for it, where it has one: that one is not cut short.
+func loadedBPFCode() []abi.Ksymbol {
+	code := capture.BPFFunctions()
+	if len(code) == 0 {
+		return nil
+	}
+	names := map[uint64]string{}
+	for symbol := range symbolsIn(liveKallsyms) {
+		if string(symbol.Module) == "bpf" {
+			names[symbol.Address] = string(symbol.Name)
+		}
+	}
+	for i := range code {
+		code[i].Name = cmp.Or(names[code[i].Addr], code[i].Name)
+	}
+	return code
+}

@@ -1,0 +1,158 @@
+package recorder
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/perfdata"
+)
+
+const (
+	// maxBacklog bounds the bytes between the rings and the output. Past it the rings fill, and the kernel counts the loss.
+	maxBacklog = 128 << 20
+	maxQueued  = 4096 // batches
+
+	// A batch comes every 100 ms at the latest, so nothing waits more than 150 ms for the disk.
+	flushInterval = 50 * time.Millisecond
+)
+
+// pipeline is three goroutines, so that neither a slow binary nor a slow disk keeps the rings waiting:
+// drain copies batches out of the rings, identify learns what code they map, and write stores them.
+type pipeline struct {
+	options *Options
+	stream  *capture.Stream
+	out     *output
+	header  *perfdata.Header
+	writer  *perfdata.Writer
+	keeper  *keeper
+
+	drained, identified chan *capture.Batch
+	spare               chan *capture.Batch
+	backlog             atomic.Int64  // bytes of samples that wait to be written
+	progress            chan struct{} // the backlog has shrunk
+	done                chan struct{}
+
+	flushed            time.Time
+	full               bool
+	drainErr, writeErr error
+}
+
+func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeline, error) {
+	p := &pipeline{
+		options: options, stream: stream, out: out,
+		drained: make(chan *capture.Batch, maxQueued), identified: make(chan *capture.Batch, maxQueued),
+		spare: make(chan *capture.Batch, 8), progress: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	var err error
+	if p.header, err = newHeader(options, stream); err != nil {
+		return nil, err
+	}
+	p.keeper = newKeeper(options.Cache, stream, p.header)
+	p.writer, err = out.newWriter(p.header)
+	return p, out.explain(err)
+}
+
+// start starts the stream. Done is closed when it has ended and the recording is finished.
+func (p *pipeline) start() error {
+	kernel := make(chan []byte, 1)
+	go func() { kernel <- p.keeper.describeKernel() }()
+	earlier, err := p.stream.Start()
+	if err != nil {
+		return err
+	}
+	p.drained <- &capture.Batch{Sideband: earlier}
+	go p.drain()
+	go p.identify()
+	go func() {
+		defer close(p.done)
+		p.store(<-kernel)
+		p.write()
+	}()
+	return nil
+}
+
+func (p *pipeline) drain() {
+	defer close(p.drained)
+	for more := true; more; {
+		for p.backlog.Load() > maxBacklog {
+			<-p.progress
+		}
+		batch := new(capture.Batch)
+		select {
+		case batch = <-p.spare:
+		default:
+		}
+		more, p.drainErr = p.stream.Next(batch)
+		p.backlog.Add(int64(len(batch.Samples)))
+		p.drained <- batch
+	}
+}
+
+func (p *pipeline) identify() {
+	defer close(p.identified)
+	for batch := range p.drained {
+		p.keeper.identify(batch)
+		p.identified <- batch
+	}
+}
+
+func (p *pipeline) write() {
+	for batch := range p.identified {
+		size := len(batch.Samples)
+		p.store(batch.Sideband)
+		p.store(batch.Samples)
+		if time.Since(p.flushed) >= flushInterval {
+			p.flush()
+		}
+		p.backlog.Add(-int64(size))
+		select {
+		case p.progress <- struct{}{}:
+		default:
+		}
+		select {
+		case p.spare <- batch:
+		default:
+		}
+	}
+	p.header.BuildIDs = p.keeper.buildIDs()
+	p.flush()
+	p.writeErr = p.writer.Close()
+	p.keeper.finish()
+}
+
+// store writes whole records, for as long as they fit.
+func (p *pipeline) store(records []byte) {
+	for _, record := range capture.Records(records) {
+		if p.full = p.full || !p.fits(record); p.full {
+			p.stream.Stop()
+			return
+		}
+		_, _ = p.writer.Write(record) // the error comes again from Flush
+	}
+}
+
+func (p *pipeline) fits(record []byte) bool {
+	fits := func() bool { return p.options.MaxSize == 0 || p.writer.Size()+int64(len(record)) <= p.options.MaxSize }
+	// What still waits to be compressed counts at its full size.
+	return fits() || p.writer.Flush() == nil && fits()
+}
+
+// flush also ends a round. Rounds are no shorter than this because readers take a record that is two rounds late
+// for one out of order, and the kernel may be interrupted between taking a record's time and writing it.
+func (p *pipeline) flush() {
+	p.flushed = time.Now()
+	if errors.Join(p.writer.EndRound(), p.writer.Flush()) != nil {
+		p.stream.Stop()
+	}
+}
+
+// report fills in what a finished pipeline knows, and returns the error that ended it.
+func (p *pipeline) report(result *Result) error {
+	result.Totals, result.RingSize, result.NewCPUs = p.stream.Totals, p.stream.RingSize, p.stream.Scope.NewCPUs()
+	result.Samples, result.Size = p.writer.Samples(), p.writer.Size()
+	result.ReachedMaxSize, result.NotKept = p.full && p.writeErr == nil, p.keeper.firstFailure
+	result.KernelHidden = p.keeper.kernelHidden
+	return errors.Join(p.drainErr, p.out.explain(p.writeErr))
+}

@@ -1,0 +1,216 @@
+// Package recorder is the writing pipeline: it runs a workload, drains its samples into a recording, and keeps
+// what is needed to name them later. It owns its goroutines.
+package recorder
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/event"
+	"github.com/perfx/perfx/internal/launch"
+)
+
+// Options says what to record, and where.
+type Options struct {
+	Workload    []string // with another target, it only says for how long
+	Target      capture.Target
+	Events      [][]event.Event // the first choice that this machine supports is used
+	Sampling    capture.Sampling
+	Delay       time.Duration
+	Output      string // "-" is standard output
+	Compression int    // a zstd level, or 0
+	MaxSize     int64  // bytes, or 0
+	Cache       string // the build-id cache; empty to copy nothing
+	Version     string // of perfx, for the header
+	Started     func() // called once samples are flowing
+}
+
+// Result describes a recording that was started, however it ended.
+type Result struct {
+	capture.Totals       // Samples are those that reached the output
+	Size           int64 // bytes
+	RingSize       int   // bytes for each CPU
+	Status         int   // the workload's, or 0
+	ReachedMaxSize bool
+	UserOnly       bool          // the kernel refused us its own code
+	KernelHidden   bool          // kernel code was sampled, but its addresses are hidden from us
+	User, System   time.Duration // the target's CPU time, if UserOnly
+	NewCPUs        []int         // came online too late to be watched
+	NotKept        error         // why some code could not be copied to the cache
+}
+
+// session is one recording.
+type session struct {
+	Options
+	child    *launch.Child // nil without a workload
+	out      *output
+	stream   *capture.Stream
+	pipeline *pipeline
+	result   Result
+}
+
+// Record records until the workload or the target ends, a signal comes, or the output can take no more.
+// The result is nil if the recording never started. With both a result and an error, it is readable but cut short.
+func Record(options Options) (*Result, error) {
+	s := &session{Options: options}
+	var err error
+	if s.out, err = openOutput(s.Output); err != nil {
+		return nil, err
+	}
+	signals, stopSignals := launch.Interrupts()
+	defer stopSignals()
+	err = s.start()
+	if s.stream != nil {
+		defer s.stream.Close()
+	}
+	if err != nil {
+		if s.child != nil {
+			s.child.Abandon()
+			s.endWorkload(signals, 0)
+		}
+		_ = s.out.close()
+		return nil, err
+	}
+	err = s.supervise(signals)
+	return &s.result, err
+}
+
+func (s *session) start() error {
+	var (
+		workload int
+		err      error
+	)
+	if len(s.Workload) > 0 {
+		command := launch.Command{Args: s.Workload}
+		if s.Output == "-" {
+			command.Stdout = os.Stderr
+		}
+		if s.child, err = launch.Prepare(command); err != nil {
+			return err
+		}
+		workload = s.child.Pid
+	}
+	scope, err := s.Target.Resolve(workload)
+	if err != nil {
+		return err
+	}
+	s.Sampling.Delayed = s.Delay > 0
+	if s.stream, err = capture.OpenStream(s.Events, scope, s.Sampling); err != nil {
+		return err
+	}
+	if s.pipeline, err = newPipeline(&s.Options, s.stream, s.out); err != nil {
+		return err
+	}
+	if err = s.pipeline.start(); err != nil {
+		return err
+	}
+	if s.child != nil {
+		err = s.child.Release()
+	}
+	if err == nil {
+		err = s.out.commit()
+	}
+	if err != nil {
+		s.stream.Stop()
+		<-s.pipeline.done
+	}
+	return err
+}
+
+// supervise waits for whatever ends the recording, finishes it, and then waits for the workload.
+func (s *session) supervise(signals <-chan os.Signal) error {
+	var (
+		workloadEnded <-chan struct{}
+		delay         <-chan time.Time
+		interrupted   bool
+		failure       error
+	)
+	if s.child != nil {
+		workloadEnded = s.child.Done()
+	}
+	if s.Delay > 0 {
+		delay = time.After(s.Delay)
+	}
+	s.result.UserOnly = slices.ContainsFunc(s.stream.Events, func(e capture.Sampled) bool { return e.UserOnly })
+	measure, everySecond := s.watchCPUTime(), time.Tick(time.Second)
+	s.Started()
+	for running := true; running; {
+		select {
+		case <-workloadEnded:
+			workloadEnded = nil
+			s.stream.Stop()
+		case caught := <-signals:
+			s.stream.Stop()
+			if interrupted = true; s.child != nil {
+				s.child.Forward(caught)
+			}
+		case <-delay:
+			if failure = s.stream.Sample(); failure != nil {
+				s.stream.Stop()
+			}
+		case <-everySecond:
+			measure()
+		case <-s.pipeline.done:
+			running = false
+		}
+	}
+	measure()
+	failure = errors.Join(failure, s.pipeline.report(&s.result), s.out.explain(s.out.close()))
+	switch {
+	case s.child == nil:
+	case failure != nil || s.result.ReachedMaxSize:
+		s.endWorkload(signals, 0)
+	case interrupted:
+		s.endWorkload(signals, interruptGrace)
+	default:
+		s.endWorkload(signals, forever)
+	}
+	return failure
+}
+
+const (
+	// interruptGrace is how long a workload may take over a signal before it gets SIGTERM as well.
+	interruptGrace = 2 * time.Second
+	forever        = time.Duration(1<<63 - 1)
+)
+
+// endWorkload waits for the workload, and sends it SIGTERM when the patience runs out.
+func (s *session) endWorkload(signals <-chan os.Signal, patience time.Duration) {
+	terminated := false
+	for timeout := time.After(patience); ; {
+		select {
+		case <-timeout:
+			terminated = true
+			s.child.Signal(syscall.SIGTERM)
+		case caught := <-signals:
+			s.child.Forward(caught)
+		case <-s.child.Done():
+			exit := s.child.Wait()
+			// A workload that we cut short for our own reasons has not failed.
+			if !terminated || patience > 0 || exit.Signal != syscall.SIGTERM {
+				s.result.Status = exit.Status
+			}
+			if s.Target.IsWorkload() {
+				s.result.User, s.result.System = exit.User, exit.System
+			}
+			return
+		}
+	}
+}
+
+// watchCPUTime returns a function that brings an attached target's times up to date, for as long as it lives.
+func (s *session) watchCPUTime() func() {
+	if !s.result.UserOnly || !s.Target.HasTasks() {
+		return func() {}
+	}
+	firstUser, firstSystem, _ := s.stream.Scope.CPUTime()
+	return func() {
+		if user, system, complete := s.stream.Scope.CPUTime(); complete {
+			s.result.User, s.result.System = user-firstUser, system-firstSystem
+		}
+	}
+}
