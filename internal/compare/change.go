@@ -5,8 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
+	"gonum.org/v1/gonum/mathext"
+
+	"github.com/perfx/perfx/internal/counting"
 )
 
 const (
@@ -70,7 +71,7 @@ func (t test) change(first, other []float64, isTime bool) Change {
 		// Rare events are all in the ends, so nothing is trimmed.
 		center, margin := trimmedInterval(differences, 0, t.alpha)
 		c.Estimate, c.Low, c.High = center, center-margin, center+margin
-		tolerance *= stat.Mean(first, nil) / 100
+		tolerance *= counting.MomentsOf(first).Mean() / 100
 	}
 	down, up := Less, More
 	if isTime {
@@ -100,6 +101,14 @@ func trimmedInterval(values []float64, share, alpha float64) (center, margin flo
 		winsorized[i] = min(max(value, kept[0]), kept[len(kept)-1])
 	}
 	n, h := float64(len(values)), float64(len(kept))
-	standardError := math.Sqrt(stat.Variance(winsorized, nil) * (n - 1) / (h * (h - 1)))
-	return stat.Mean(kept, nil), standardError * distuv.StudentsT{Sigma: 1, Nu: h - 1}.Quantile(1-alpha/2)
+	standardError := math.Sqrt(counting.MomentsOf(winsorized).Variance() * (n - 1) / (h * (h - 1)))
+	return counting.MomentsOf(kept).Mean(), standardError * criticalT(h-1, alpha)
+}
+
+// criticalT returns the t that Student's distribution exceeds, either way, with chance alpha. That chance is
+// the incomplete beta function I(freedom/(freedom+t²); freedom/2, 1/2). gonum's distuv would say the same, but
+// it brings in a matrix package whose init slows every start of perfx.
+func criticalT(freedom, alpha float64) float64 {
+	x := mathext.InvRegIncBeta(freedom/2, 0.5, alpha)
+	return math.Sqrt(freedom * (1 - x) / x)
 }

@@ -1,9 +1,10 @@
 package compare
 
 import (
+	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
+	"github.com/perfx/perfx/internal/counting"
 )
 
 // MinRounds is the fewest rounds that give an interval worth printing.
@@ -59,7 +60,8 @@ func summarize(values []float64) *Summary {
 	sorted := slices.Sorted(slices.Values(values))
 	last := len(sorted) - 1
 	s := &Summary{Median: (sorted[last/2] + sorted[(last+1)/2]) / 2, Min: sorted[0], Max: sorted[last]}
-	s.Mean, s.Deviation = stat.MeanStdDev(values, nil)
+	moments := counting.MomentsOf(values)
+	s.Mean, s.Deviation = moments.Mean(), math.Sqrt(moments.Variance())
 	return s
 }
 

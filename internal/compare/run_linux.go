@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/counting"
 	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/launch"
@@ -160,12 +161,20 @@ func tail(file *os.File) string {
 	return "\nThe end of its standard error:\n" + strings.TrimSpace(string(text))
 }
 
+// ownPeakMemory is the least that a command can be said to use: the kernel keeps the mark of the process that
+// started it. The kernel sums its per-CPU counts lazily, so two readings differ a little.
+func ownPeakMemory() int64 {
+	var kilobytes int64
+	_, _ = fmt.Sscan(strings.Join(capture.StatusField(os.Getpid(), "VmHWM"), " "), &kilobytes) // without /proc, no floor is known
+	return (kilobytes + 512) << 10
+}
+
 func measures(run *counting.Outcome) []Measure {
 	exit := &run.Exit
 	all := []Measure{
 		{Name: "wall time", Unit: Seconds, Values: []float64{exit.Elapsed.Seconds()}, isTime: true},
 		{Name: "CPU time", Unit: Seconds, Values: []float64{(exit.User + exit.System).Seconds()}, isTime: true},
-		{Name: "peak memory", Unit: Bytes, Values: []float64{float64(exit.PeakMemory)}, AtMost: exit.PeakMemory <= exit.MemoryFloor},
+		{Name: "peak memory", Unit: Bytes, Values: []float64{float64(exit.PeakMemory)}, AtMost: exit.PeakMemory <= ownPeakMemory()},
 	}
 	for _, count := range run.Counts {
 		m := Measure{Name: count.Name, Unit: count.Unit, Values: []float64{count.Value}}

@@ -66,34 +66,49 @@ type Result struct {
 	Hidden []string
 }
 
-// moments accumulates a mean and its error by Welford's method.
-type moments struct{ n, mean, squares float64 }
+// Moments accumulates a mean and a variance by Welford's method.
+type Moments struct{ n, mean, squares float64 }
 
-func (m *moments) add(x float64) {
+func (m *Moments) add(x float64) {
 	m.n++
 	step := x - m.mean
 	m.mean += step / m.n
 	m.squares += step * (x - m.mean)
 }
 
-func (m *moments) spread() float64 {
+// MomentsOf returns the moments of some values.
+func MomentsOf(values []float64) *Moments {
+	m := new(Moments)
+	for _, x := range values {
+		m.add(x)
+	}
+	return m
+}
+
+// Mean returns the mean.
+func (m *Moments) Mean() float64 { return m.mean }
+
+// Variance returns the unbiased variance. It needs two values.
+func (m *Moments) Variance() float64 { return m.squares / (m.n - 1) }
+
+func (m *Moments) spread() float64 {
 	if m.n < 2 || m.mean == 0 {
 		return 0
 	}
-	return math.Sqrt(m.squares/(m.n-1)/m.n) / m.mean
+	return math.Sqrt(m.Variance()/m.n) / m.mean
 }
 
 // average is the mean of several runs, in memory that does not grow with their number.
 type average struct {
 	last                  Result
-	elapsed, user, system moments
+	elapsed, user, system Moments
 	counts                []countAverage
 	index                 map[rowKey]int
 }
 
 type countAverage struct {
 	Count
-	value, enabled, running moments
+	value, enabled, running Moments
 }
 
 type rowKey struct {

@@ -3,6 +3,7 @@ package counting
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -117,39 +118,54 @@ func (r *run) pollSignals() {
 	}
 }
 
-func (r *run) count() (err error) {
-	workload := 0
-	if len(r.Command.Args) > 0 {
+func (r *run) count() error {
+	err := r.launch()
+	if r.counters != nil {
+		defer r.set.Close()
+	}
+	if err != nil || r.Interrupt != nil {
+		return err
+	}
+	if err := r.watch(); err != nil {
+		r.stop()
+		return err
+	}
+	return r.finish()
+}
+
+// launch opens the events and starts the command.
+//
+// As a rule the events are opened, disabled, on this thread. The workload inherits them, and its exec enables its own
+// copies only. That saves the helper process, which is most of the start-up time. But events that must not be inherited,
+// or are enabled later by hand, have to be the workload's own, and so does the pid whose times intervals read.
+func (r *run) launch() (err error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	task := syscall.Gettid()
+	if r.Target.IsWorkload() && (r.NoInherit || r.Delay > 0 || r.Interval > 0) {
 		if r.child, err = launch.Prepare(r.Command); err != nil {
 			return err
 		}
 		defer r.child.Abandon()
-		workload = r.child.Pid
+		task = r.child.Pid
 	}
-	if r.counters, err = r.open(workload); err != nil {
+	if r.counters, err = r.open(task); err != nil {
 		return err
 	}
-	defer r.set.Close()
 	if r.pollSignals(); r.Interrupt != nil {
 		return nil
 	}
 	if r.Delay == 0 {
-		if err := r.begin(); err != nil {
-			return err
-		}
+		err = r.begin()
 	}
-	if r.child != nil {
-		if err := r.child.Release(); err != nil {
-			return err
-		}
+	switch {
+	case err != nil:
+	case r.child != nil:
+		err = r.child.Release()
+	case len(r.Command.Args) > 0:
+		r.child, err = launch.Start(r.Command)
 	}
-	if err := r.watch(); err != nil {
-		if r.child != nil {
-			r.child.Signal(syscall.SIGTERM)
-		}
-		return err
-	}
-	return r.finish()
+	return err
 }
 
 func (r *run) begin() (err error) {

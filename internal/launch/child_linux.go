@@ -45,19 +45,15 @@ type Exit struct {
 	Elapsed      time.Duration  // from Release
 	User, System time.Duration
 	PeakMemory   int64 // bytes. The kernel carries it over exec, so it is never less than perfx's own at Prepare.
-	MemoryFloor  int64 // a PeakMemory up to this may be that of the launch, and not the workload's
 	Switches     int64 // voluntary and involuntary
 }
-
-// execSlack is what the helper may still touch between its last look at its own memory and its exec.
-const execSlack = 512 << 10
 
 // Prepare starts a process that will become the workload, and returns once it is waiting.
 func Prepare(command Command) (*Child, error) {
 	name := command.Args[0]
-	path, err := exec.LookPath(name)
-	if err != nil && !errors.Is(err, exec.ErrDot) {
-		return nil, cannotRun(name, errors.Unwrap(err))
+	path, err := find(name)
+	if err != nil {
+		return nil, err
 	}
 	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -82,9 +78,39 @@ func startHelper(command Command, path string, socket int) (int, error) {
 	if _, err := unix.FcntlInt(uintptr(socket), unix.F_SETFD, 0); err != nil {
 		return 0, err
 	}
-	files := []uintptr{cmp.Or(command.Stdin, os.Stdin).Fd(), cmp.Or(command.Stdout, os.Stdout).Fd(), cmp.Or(command.Stderr, os.Stderr).Fd()}
-	args := append([]string{gate.Name, strconv.Itoa(socket), path}, command.Args...)
-	return syscall.ForkExec("/proc/self/exe", args, &syscall.ProcAttr{Env: os.Environ(), Files: files})
+	return command.spawn("/proc/self/exe", append([]string{gate.Name, strconv.Itoa(socket), path}, command.Args...))
+}
+
+// Start starts a workload at once, with no helper, for a caller that needs no events opened on its pid.
+// It inherits those that were opened with inherit on the calling thread.
+func Start(command Command) (*Child, error) {
+	name := command.Args[0]
+	path, err := find(name)
+	if err != nil {
+		return nil, err
+	}
+	child := &Child{name: name, released: time.Now(), done: make(chan struct{})}
+	if child.Pid, err = command.spawn(path, command.Args); errors.Is(err, syscall.ENOEXEC) {
+		child.Pid, err = command.spawn(gate.Shell, gate.ScriptArgs(path, command.Args))
+	}
+	if err != nil {
+		return nil, cannotRun(name, err)
+	}
+	go child.reap()
+	return child, nil
+}
+
+func (c Command) spawn(path string, args []string) (int, error) {
+	files := []uintptr{cmp.Or(c.Stdin, os.Stdin).Fd(), cmp.Or(c.Stdout, os.Stdout).Fd(), cmp.Or(c.Stderr, os.Stderr).Fd()}
+	return syscall.ForkExec(path, args, &syscall.ProcAttr{Env: os.Environ(), Files: files})
+}
+
+func find(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return "", cannotRun(name, errors.Unwrap(err))
+	}
+	return path, nil
 }
 
 func cannotRun(name string, cause error) error {
@@ -157,13 +183,12 @@ func (c *Child) reap() {
 	_, _ = syscall.Wait4(c.Pid, &status, 0, &usage) // it is our zombie
 	c.reaped = true
 	c.exit = Exit{
-		Status:      status.ExitStatus(),
-		Elapsed:     elapsed,
-		User:        time.Duration(max(0, usage.Utime.Nano()-c.overhead.Utime.Nano())),
-		System:      time.Duration(max(0, usage.Stime.Nano()-c.overhead.Stime.Nano())),
-		PeakMemory:  usage.Maxrss << 10,
-		MemoryFloor: c.overhead.Maxrss<<10 + execSlack,
-		Switches:    max(0, usage.Nvcsw+usage.Nivcsw-c.overhead.Nvcsw-c.overhead.Nivcsw),
+		Status:     status.ExitStatus(),
+		Elapsed:    elapsed,
+		User:       time.Duration(max(0, usage.Utime.Nano()-c.overhead.Utime.Nano())),
+		System:     time.Duration(max(0, usage.Stime.Nano()-c.overhead.Stime.Nano())),
+		PeakMemory: usage.Maxrss << 10,
+		Switches:   max(0, usage.Nvcsw+usage.Nivcsw-c.overhead.Nvcsw-c.overhead.Nivcsw),
 	}
 	if status.Signaled() {
 		c.exit.Signal, c.exit.Status = status.Signal(), 128+int(status.Signal())

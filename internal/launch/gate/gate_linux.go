@@ -23,6 +23,14 @@ type Message struct {
 // Bytes returns the message's own memory. Both ends are the same program, so they agree on its layout.
 func (m *Message) Bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(m)), unsafe.Sizeof(*m)) }
 
+// Shell runs a file that exec does not know, which is taken for a script with no #! line, as execvp does.
+const Shell = "/bin/sh"
+
+// ScriptArgs returns Shell's arguments for such a file.
+func ScriptArgs(path string, args []string) []string {
+	return append([]string{"sh", path}, args[1:]...)
+}
+
 func init() {
 	if len(os.Args) >= 4 && os.Args[0] == Name {
 		becomeWorkload(os.Args[1], os.Args[2], os.Args[3:])
@@ -46,8 +54,7 @@ func becomeWorkload(socketNumber, path string, args []string) {
 	send()
 	err := syscall.Exec(path, args, os.Environ())
 	if err == syscall.ENOEXEC { //nolint:errorlint // a bare errno
-		// As execvp does, take it for a script that has no #! line.
-		err = syscall.Exec("/bin/sh", append([]string{"sh", path}, args[1:]...), os.Environ())
+		err = syscall.Exec(Shell, ScriptArgs(path, args), os.Environ())
 	}
 	message.Errno, _ = err.(syscall.Errno) //nolint:errorlint // a bare errno
 	send()
