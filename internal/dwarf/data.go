@@ -49,6 +49,7 @@ type Data struct {
 	unitSpans  func() spans // to indexes of main.units
 	lineTables func() *lineTables
 
+	layout             map[int]uint64 // of a module
 	codeStart, codeEnd uint64
 	budget             atomic.Int64
 	problem            atomic.Pointer[error]

@@ -42,6 +42,9 @@ func (d *Data) newFile(source *object.File, suffix string) *file {
 func (d *Data) section(source *object.File, s *object.Section) section {
 	return sync.OnceValue(func() cursor.Cursor {
 		content, err := s.Bytes()
+		if err == nil && len(content) > 0 && d.layout != nil && source.Type == elf.ET_REL {
+			content, err = d.relocated(source, s, content)
+		}
 		if err != nil {
 			d.fail(err)
 			content = nil

@@ -31,6 +31,7 @@ type Table struct {
 	index    index        // nil if there are no symbols
 	layout   *object.File // whose segments turn offsets into addresses; nil if they differ by slide
 	slide    uint64
+	debug    debugInfo
 }
 
 // index finds the symbol that covers an address.

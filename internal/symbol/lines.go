@@ -1,0 +1,190 @@
+package symbol
+
+import (
+	"debug/elf"
+	"sync"
+	"sync/atomic"
+
+	"github.com/perfx/perfx/internal/dwarf"
+	"github.com/perfx/perfx/internal/gopcln"
+	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/parallel"
+)
+
+// Line is a place in a function's source. File is empty if the place is unknown.
+type Line struct {
+	Function string
+	File     string // as full a path as the compiler recorded
+	Line     int
+	MD5      []byte // of the file's content, if the compiler recorded it
+}
+
+// debugInfo is the part of a Table that is opened only when a line or an inline chain is asked for.
+type debugInfo struct {
+	once      sync.Once
+	data      atomic.Pointer[dwarf.Data] // nil if there is none
+	demangled sync.Map                   // string to string
+}
+
+// Inlines returns the functions inlined at an offset, innermost first, and last the out-of-line one; or nil.
+// It costs less than Lines, because it reads no line tables.
+func (t *Table) Inlines(offset uint64, version uint32) []string {
+	var names []string
+	for _, line := range t.chain(offset, version, false) {
+		names = append(names, line.Function)
+	}
+	return names
+}
+
+// Lines returns what Inlines does, with the line that each function was at.
+func (t *Table) Lines(offset uint64, version uint32) []Line { return t.chain(offset, version, true) }
+
+// SourceLine returns the file and line of the first entry of Lines, with no Function. It costs much less.
+func (t *Table) SourceLine(offset uint64, version uint32) Line {
+	if code, ok := t.index.(*jitIndex); ok {
+		return code.line(offset, version)
+	}
+	if frames := t.goFrames(offset); frames != nil {
+		return Line{File: string(frames[0].File), Line: frames[0].Line}
+	}
+	data, address := t.dwarfAt(offset)
+	if data == nil {
+		return Line{}
+	}
+	position, _ := data.Line(address)
+	return lineAt(position)
+}
+
+func lineAt(p dwarf.Position) Line { return Line{File: p.File, Line: p.Line, MD5: p.MD5} }
+
+func (t *Table) chain(offset uint64, version uint32, withLines bool) []Line {
+	var lines []Line
+	if frames := t.goFrames(offset); frames != nil {
+		for _, frame := range frames {
+			lines = append(lines, Line{Function: string(frame.Function), File: string(frame.File), Line: frame.Line})
+		}
+	} else if lines = t.dwarfChain(offset, version, withLines); lines == nil {
+		return nil
+	}
+	// The symbol tells the clones and parts of a function apart, and is what every other view shows.
+	if symbol, ok := t.Lookup(offset, version); ok {
+		lines[len(lines)-1].Function = symbol.Name
+	}
+	return lines
+}
+
+// dwarfChain also serves code that has lines but no functions in DWARF, such as assembly and JIT code.
+func (t *Table) dwarfChain(offset uint64, version uint32, withLines bool) []Line {
+	var calls []dwarf.Call
+	if data, address := t.dwarfAt(offset); data != nil {
+		calls = data.Inlines(address)
+	}
+	var innermost Line
+	if withLines {
+		innermost = t.SourceLine(offset, version)
+	}
+	if calls == nil && innermost.File == "" {
+		return nil
+	}
+	lines := make([]Line, max(len(calls), 1))
+	lines[0] = innermost
+	for i := range calls {
+		lines[i].Function = t.callName(&calls[i])
+		if withLines && i+1 < len(calls) {
+			lines[i+1] = lineAt(calls[i].Site())
+		}
+	}
+	return lines
+}
+
+func (t *Table) callName(call *dwarf.Call) string {
+	if call.LinkageName == nil {
+		return string(call.Name)
+	}
+	mangled := string(call.LinkageName)
+	name, ok := t.debug.demangled.Load(mangled)
+	if !ok {
+		name, _ = t.debug.demangled.LoadOrStore(mangled, t.resolver.Names.Demangle(mangled))
+	}
+	return name.(string)
+}
+
+func (t *Table) goTable() *gopcln.Table {
+	if symbols, ok := t.index.(*elfIndex); ok {
+		return symbols.goTable()
+	}
+	return nil
+}
+
+// goFrames comes before DWARF, which Go programs keep compressed.
+func (t *Table) goFrames(offset uint64) []gopcln.Frame {
+	if table := t.goTable(); table != nil {
+		address := t.Address(offset)
+		if function, ok := table.Func(address); ok {
+			// C code that the Go linker took in has an entry but no lines.
+			if frames := function.Frames(address); len(frames) > 0 && frames[0].File != nil {
+				return frames
+			}
+		}
+	}
+	return nil
+}
+
+// dwarfAt returns the object's DWARF, or nil, and the address that it has for an offset.
+func (t *Table) dwarfAt(offset uint64) (*dwarf.Data, uint64) {
+	if t.Object.Kind == locate.KindModule {
+		return t.dwarf(), offset - t.Object.Start + dwarf.ModuleBase
+	}
+	if address, ok := t.address(offset); ok {
+		return t.dwarf(), address
+	}
+	return nil, 0
+}
+
+func (t *Table) dwarf() *dwarf.Data {
+	t.debug.once.Do(func() { t.debug.data.Store(t.openDWARF()) })
+	return t.debug.data.Load()
+}
+
+func (t *Table) openDWARF() *dwarf.Data {
+	if t.index == nil {
+		return nil
+	}
+	file := t.Found.Debug()
+	if file == nil || (file.Type == elf.ET_REL) != (t.Object.Kind == locate.KindModule) {
+		return nil
+	}
+	if file.Type == elf.ET_REL {
+		return dwarf.OpenModule(file, t.Found, moduleLayout(file))
+	}
+	if t.Object.Kind == locate.KindKernel && t.Source.Kallsyms != nil {
+		if _, ok := t.Found.VmlinuxSlide(); !ok {
+			return nil
+		}
+	}
+	return dwarf.Open(file, t.Found)
+}
+
+// PrefetchInlines does the slow part of the first call of Inlines. Call it in the background.
+func (t *Table) PrefetchInlines() { t.prefetch((*dwarf.Data).PrepareInlines) }
+
+// PrefetchLines does the slow part of the first call of SourceLine. Call it in the background.
+func (t *Table) PrefetchLines() { t.prefetch((*dwarf.Data).PrepareLines) }
+
+func (t *Table) prefetch(prepare func(*dwarf.Data)) {
+	// A fault here happens again in the lookup, whose caller reports it.
+	_ = parallel.Guard(func() error {
+		if t.goTable() == nil && t.dwarf() != nil {
+			prepare(t.dwarf())
+		}
+		return nil
+	})
+}
+
+// LinesProblem returns why some of the lines or inline chains asked for so far are missing, although the object has DWARF.
+func (t *Table) LinesProblem() error {
+	if data := t.debug.data.Load(); data != nil {
+		return data.Problem()
+	}
+	return nil
+}
