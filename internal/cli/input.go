@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -42,7 +43,7 @@ func openRecording(path string, force bool) (*perfdata.Reader, error) {
 	if err != nil || force || path == "-" {
 		return r, err
 	}
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+	if info, err := os.Stat(path); err == nil && (info.Mode().IsRegular() || info.IsDir()) {
 		if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != 0 && owner != os.Geteuid() {
 			_ = r.Close() // nothing was written
 			return nil, fmt.Errorf("%s belongs to another user (uid %d); if you trust it, add -f", path, owner)
@@ -59,10 +60,10 @@ func (f *inputFlags) read(cmd *cobra.Command, use func(*perfdata.Reader) error) 
 	}
 	defer r.Close()
 	err = use(r)
-	if partial := readingNotices(cmd, r.Stats()); err == nil {
-		return partial
+	if err != nil && !r.Ended() {
+		return err // another goroutine may still be reading a live pipe
 	}
-	return err
+	return cmp.Or(err, readingNotices(cmd, r.Stats()))
 }
 
 // readingNotices prints what was skipped. If the result is partial, it returns that exit status.

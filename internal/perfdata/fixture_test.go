@@ -131,7 +131,7 @@ type contents struct {
 }
 
 func readBytes(file []byte) (contents, error) {
-	r, err := start(&Reader{name: "test", input: window{data: file}}, time.Time{})
+	r, err := start(&Reader{stats: Stats{Name: "test"}, input: window{data: file}}, time.Time{})
 	return readAll(r, err)
 }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -26,9 +28,10 @@ type inflater struct {
 	input, buffer  []byte
 	taken, yielded int64
 
-	resume  chan struct{}
-	replies chan inflated
-	pending []byte
+	resume, stopped chan struct{}
+	stop            func() error
+	replies         chan inflated
+	pending         []byte
 }
 
 type inflated struct {
@@ -37,24 +40,33 @@ type inflated struct {
 }
 
 func newInflater() *inflater {
-	z := &inflater{resume: make(chan struct{}), replies: make(chan inflated)}
+	z := &inflater{resume: make(chan struct{}), stopped: make(chan struct{}), replies: make(chan inflated)}
+	z.stop = sync.OnceValue(func() error { close(z.stopped); return nil })
 	z.output.source = readFunc(z.readOutput)
 	go z.decode()
 	return z
 }
 
-func (z *inflater) stop() { close(z.resume) }
+// awaitTurn reports whether the decoder is wanted again.
+func (z *inflater) awaitTurn() bool {
+	select {
+	case <-z.resume:
+		return true
+	case <-z.stopped:
+		return false
+	}
+}
 
 type readFunc func([]byte) (int, error)
 
 func (f readFunc) Read(p []byte) (int, error) { return f(p) }
 
 func (z *inflater) decode() {
-	_, running := <-z.resume
+	running := z.awaitTurn()
 	reply := func(b []byte, err error) {
 		if running {
 			z.replies <- inflated{b, err}
-			_, running = <-z.resume
+			running = z.awaitTurn()
 		}
 	}
 	source := readFunc(func(p []byte) (int, error) {
@@ -81,7 +93,11 @@ func (z *inflater) decode() {
 
 func (z *inflater) readOutput(p []byte) (int, error) {
 	if len(z.pending) == 0 {
-		z.resume <- struct{}{}
+		select {
+		case z.resume <- struct{}{}:
+		case <-z.stopped:
+			return 0, fs.ErrClosed
+		}
 		reply := <-z.replies
 		if reply.err != nil {
 			return 0, reply.err
@@ -98,6 +114,7 @@ func (z *inflater) readOutput(p []byte) (int, error) {
 func (r *Reader) inflate(record []byte, offset int64) {
 	if r.inflater == nil {
 		r.inflater = newInflater()
+		r.own(r.inflater.stop)
 	}
 	z, c := r.inflater, decoder(r.header.Order, record[abi.HeaderSize:])
 	size := uint64(len(record))
@@ -120,7 +137,7 @@ func (r *Reader) stepInflated(b *Batch) error {
 	z := r.inflater
 	out := &z.output
 	if z.yielded > inflateAllowance+maxInflateRatio*z.taken {
-		return fmt.Errorf("%s inflates to more than %d times its size, which no recording does; record again", r.name, maxInflateRatio)
+		return fmt.Errorf("%s inflates to more than %d times its size, which no recording does; record again", r.stats.Name, maxInflateRatio)
 	}
 	out.fill(batchSize)
 	if !r.fillRecord(out) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,10 +18,13 @@ import (
 	"github.com/perfx/perfx/internal/parallel"
 )
 
-// Open opens a recording in either format, from a file or a FIFO. The path "-" is standard input.
+// Open opens a recording in either format, from a file, a FIFO, or a directory that perf made. The path "-" is standard input.
 func Open(path string) (*Reader, error) {
 	if path == "-" {
 		return openFile(os.Stdin, "standard input")
+	}
+	if info, err := os.Stat(filepath.Join(path, directoryIndex)); err == nil && info.Mode().IsRegular() {
+		path = filepath.Join(path, directoryIndex)
 	}
 	file, err := os.Open(path)
 	switch {
@@ -36,7 +40,7 @@ func Open(path string) (*Reader, error) {
 		_ = file.Close() // nothing was written
 		return nil, err
 	}
-	r.file = file
+	r.own(file.Close)
 	return r, nil
 }
 
@@ -52,17 +56,17 @@ func (e openError) Unwrap() error { return e.cause }
 // NewReader reads a recording from a stream. One in the file format, whose header is partly at its end, is
 // first copied to a temporary file that has no name.
 func NewReader(source io.Reader) (*Reader, error) {
-	return start(&Reader{name: "the input", input: window{source: source}}, time.Now())
+	return start(&Reader{stats: Stats{Name: "the input"}, input: window{source: source}}, time.Now())
 }
 
 func openFile(file *os.File, name string) (*Reader, error) {
 	info, err := file.Stat()
-	r := &Reader{name: name, input: window{source: file}}
+	r := &Reader{stats: Stats{Name: name}, input: window{source: file}}
 	switch {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		return nil, fmt.Errorf("%s is a directory; name a recording in it with -i FILE. What 'perf record --threads' wrote can be made into one file with 'perf inject -i DIRECTORY -o FILE'", name)
+		return nil, fmt.Errorf("%s is a directory; name a recording in it with -i FILE", name)
 	case !info.Mode().IsRegular() && term.IsTerminal(int(file.Fd())):
 		return nil, fmt.Errorf("%s is a terminal; pipe a recording into it, or name one with -i FILE", name)
 	case info.Mode().IsRegular() && info.Size() > 0:
@@ -76,6 +80,7 @@ func (r *Reader) mapFile(file *os.File, size int64) error {
 	mapped, err := unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED)
 	if err == nil {
 		r.mapping, r.input = &mapping{bytes: mapped}, window{data: mapped}
+		r.own(r.mapping.close)
 	}
 	return err
 }
@@ -109,7 +114,7 @@ func start(r *Reader, modified time.Time) (*Reader, error) {
 func (r *Reader) readHeader() error {
 	h, in := r.header, &r.input
 	in.fill(pipeHeaderSize)
-	if err := cmp.Or(in.failure(), h.identify(r.name, in.data)); err != nil {
+	if err := cmp.Or(in.failure(), h.identify(r.stats.Name, in.data)); err != nil {
 		return err
 	}
 	r.sealPrefix = sealPrefix(h.Order)
@@ -119,7 +124,7 @@ func (r *Reader) readHeader() error {
 	} else {
 		if in.source != nil {
 			if err := r.spool(); err != nil {
-				return fmt.Errorf("copying %s to a temporary file: %w; set TMPDIR to a directory with room, or name a file with -i", r.name, err)
+				return fmt.Errorf("copying %s to a temporary file: %w; set TMPDIR to a directory with room, or name a file with -i", r.stats.Name, err)
 			}
 		}
 		err = r.readFileHeader(in.data)
@@ -131,10 +136,12 @@ func (r *Reader) readHeader() error {
 		err = h.indexEvents()
 	}
 	if err != nil {
-		return fmt.Errorf("%s is damaged beyond recovery: %w; copy it again from where it was made, or record again", r.name, err)
+		return fmt.Errorf("%s is damaged beyond recovery: %w; copy it again from where it was made, or record again", r.stats.Name, err)
 	}
 	if h.Has(FeatureDirectory) {
-		return fmt.Errorf("%s is only the index of a recording made with 'perf record --threads'; make its directory into one file with 'perf inject -i DIRECTORY -o FILE'", r.name)
+		if err := r.findParts(); err != nil {
+			return err
+		}
 	}
 	h.applyGroups()
 	h.nameEvents()

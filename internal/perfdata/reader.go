@@ -3,8 +3,8 @@ package perfdata
 import (
 	"errors"
 	"io"
-	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/parallel"
@@ -13,13 +13,16 @@ import (
 // Reader passes once over a recording. Damage is not an error: it is skipped, and Stats reports it.
 type Reader struct {
 	sorter
-	name    string
-	file    *os.File
 	mapping *mapping
 	input   window
 	batches sync.Pool
 	stats   Stats
-	ended   bool
+	ended   atomic.Bool
+	parts   []string // of a directory, still to be read
+
+	mutex   sync.Mutex
+	closers []func() error
+	closed  bool
 
 	inflater *inflater
 
@@ -34,25 +37,31 @@ type Reader struct {
 func (r *Reader) Header() *Header { return r.header }
 
 // Stats returns the counts so far. They are final once Next has returned io.EOF.
-func (r *Reader) Stats() *Stats {
-	r.stats.Name = r.name
-	return &r.stats
+func (r *Reader) Stats() *Stats { return &r.stats }
+
+// Ended reports whether the reader has reached the end. Any goroutine may call it.
+func (r *Reader) Ended() bool { return r.ended.Load() }
+
+// Close ends the use of every batch. It may be called while Next waits for a stream.
+func (r *Reader) Close() (err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, closer := range r.closers {
+		err = errors.Join(err, closer())
+	}
+	r.closers, r.closed = nil, true
+	return err
 }
 
-// Close ends the use of every batch.
-func (r *Reader) Close() error {
-	var errs []error
-	if r.inflater != nil {
-		r.inflater.stop()
+// own leaves something for Close to end.
+func (r *Reader) own(closer func() error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.closed {
+		_ = closer() // nobody is left to tell
+	} else {
+		r.closers = append(r.closers, closer)
 	}
-	if r.mapping != nil {
-		errs = append(errs, r.mapping.close())
-	}
-	if r.file != nil {
-		errs = append(errs, r.file.Close())
-	}
-	r.inflater, r.mapping, r.file, r.ended = nil, nil, nil, true
-	return errors.Join(errs...)
 }
 
 // Next returns the next batch, or io.EOF. On a stream it returns what has arrived without waiting for more.
@@ -64,7 +73,7 @@ func (r *Reader) Next() (*Batch, error) {
 	err := parallel.Guard(func() (err error) {
 		for len(b.Data) == 0 && err == nil {
 			switch {
-			case r.ended:
+			case r.Ended():
 				err = io.EOF
 			case r.inflater != nil && r.inflater.busy:
 				err = r.stepInflated(b)
@@ -101,8 +110,7 @@ func (r *Reader) Each(visit func(*Batch) error) error {
 func (r *Reader) step(b *Batch) error {
 	in := &r.input
 	if !in.fill(1) {
-		r.end()
-		return in.failure()
+		return r.endInput()
 	}
 	if r.sealed && in.offset >= r.verified {
 		r.verifyBlock()
@@ -159,12 +167,16 @@ func (r *Reader) follow(record []byte, offset int64) {
 	}
 }
 
-func (r *Reader) end() {
-	r.ended = true
+func (r *Reader) endInput() error {
 	if z := r.inflater; z != nil && len(z.output.data) > 0 {
 		r.stats.damaged(DamageCut, z.offset, int64(len(z.output.data)))
+	}
+	if len(r.parts) > 0 {
+		return r.openPart()
 	}
 	if r.sealed && !r.finished && !r.stats.Truncated {
 		r.stats.Unfinished = true
 	}
+	r.ended.Store(true)
+	return r.input.failure()
 }

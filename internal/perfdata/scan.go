@@ -85,7 +85,7 @@ func (r *Reader) scan(data []byte, b *Batch) (size int, last []byte) {
 		size += len(record)
 		switch header.Type {
 		case abi.RecordFinishedRound:
-			b.EndsRound = true
+			b.EndsRound = !r.header.Has(FeatureDirectory) // the other files of a directory start from the beginning again
 			return size, nil
 		case abi.RecordAuxtrace, abi.RecordHeaderTracingData, abi.RecordCompressed, abi.RecordCompressed2:
 			return size, record

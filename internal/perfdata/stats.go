@@ -77,6 +77,9 @@ func (s *Stats) Notices() []string {
 	if s.AuxBytes > 0 {
 		notices = append(notices, fmt.Sprintf("skipped %d bytes of hardware trace (AUX data), which perfx does not decode; 'perf inject --itrace' turns it into samples", s.AuxBytes))
 	}
+	if s.Foreign > 0 {
+		notices = append(notices, fmt.Sprintf("skipped %d of simpleperf's own records, which hold such things as its symbols and joined stacks", s.Foreign))
+	}
 	if s.ConsoleBytes > 0 {
 		notices = append(notices, fmt.Sprintf("skipped %d bytes of text between the records of %s; keep the recorder's standard error out of the pipe", s.ConsoleBytes, s.Name))
 	}

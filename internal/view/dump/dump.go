@@ -122,6 +122,7 @@ func (d *dumper) kernelRecord(e *perfdata.Event, kind abi.RecordType, record []b
 	case abi.RecordRead:
 		d.printf(": %d %d %s", f.i32(0), f.i32(4), safetext.Clean(e.Name))
 		if counters, ok := abi.DecodeCounters(d.Order, e.Attr.ReadFormat, f.from(8)); ok {
+			d.printf(" %d", f.u64(8))
 			d.counters(e.Attr.ReadFormat, &counters)
 		}
 	case abi.RecordCallchainDeferred:

@@ -74,7 +74,7 @@ func (d *dumper) branches(branches *abi.Branches) {
 	d.printf("\n... branch stack: nr:%d", branches.Len())
 	for i := range branches.Len() {
 		b := branches.At(i)
-		d.printf("\n..... %2d: %016x -> %016x %d cycles %s%s%s%s %s %s", i, b.From, b.To, b.Cycles,
+		d.printf("\n..... %2d: %016x -> %016x %d cycles %s%s%s%s 0 %s %s", i, b.From, b.To, b.Cycles,
 			choose(b.Mispredicted, "M", " "), choose(b.Predicted, "P", " "), choose(b.Aborted, "A", " "), choose(b.InTx, "T", " "),
 			word(" COND UNCOND IND CALL IND_CALL RET SYSCALL SYSRET COND_CALL COND_RET ERET IRQ SERROR NO_TX EXTEND_ABI", int(b.Type), ""),
 			word(" SPEC_WRONG_PATH NON_SPEC_CORRECT_PATH SPEC_CORRECT_PATH", int(b.Speculation), ""))

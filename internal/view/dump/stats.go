@@ -69,7 +69,7 @@ func (t *tally) addCounters(leader *perfdata.Event, sample *abi.Sample) {
 
 func (t *tally) print(out *bufio.Writer) {
 	h, stats := t.reader.Header(), t.reader.Stats()
-	total := stats.Foreign + stats.Unknown
+	total := stats.Unknown
 	for _, count := range stats.Records {
 		total += count
 	}
@@ -86,7 +86,6 @@ func (t *tally) print(out *bufio.Writer) {
 	for kind, count := range stats.Records {
 		share(typeName(abi.RecordType(kind)), count)
 	}
-	share("SIMPLEPERF", stats.Foreign)
 	share("UNKNOWN", stats.Unknown)
 	for i, e := range h.Events {
 		samples, lost := t.samples[i], stats.Events[i].LostSamples
