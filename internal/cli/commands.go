@@ -4,6 +4,8 @@ import "github.com/spf13/cobra"
 
 func subcommands() []*cobra.Command {
 	return append(recordingCommands(), []*cobra.Command{
+		newReportCommand(),
+		newScriptCommand(),
 		newEvlistCommand(),
 	}...)
 }

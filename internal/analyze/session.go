@@ -1,0 +1,89 @@
+// Package analyze is the reading pipeline. It passes once over a recording, a few rounds at a time: one goroutine
+// brings the timeline up to date, and then all workers decode, unwind and name the samples that it now covers.
+package analyze
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/symbol"
+	"github.com/perfx/perfx/internal/timeline"
+	"github.com/perfx/perfx/internal/unwind"
+)
+
+// Source gives batches of records, and io.EOF after the last.
+type Source interface {
+	Header() *perfdata.Header
+	Next() (*perfdata.Batch, error)
+}
+
+// Options says which samples to read, and how much of each.
+type Options struct {
+	Stacks   bool // read callchains and unwind stack dumps
+	MaxStack int  // keep this many frames from the leaf; zero keeps all
+	CPUs     []int
+	Times    []TimeRange
+}
+
+// Session is one pass over one recording.
+type Session struct {
+	Header   *perfdata.Header
+	Timeline *timeline.Timeline
+	Resolver *symbol.Resolver
+	Quality  Quality // final once the pass has ended
+
+	source  Source
+	options Options
+	tables  *unwind.Tables
+	workers []*Worker
+	chunks  chunks
+}
+
+// NewSession prepares to read a source, with the files that a finder finds.
+func NewSession(source Source, finder *locate.Finder, options Options) (*Session, error) {
+	hasCPU := func(e *perfdata.Event) bool { return e.Attr.SampleType.Has(abi.SampleCPU) }
+	if len(options.CPUs) > 0 && !slices.ContainsFunc(source.Header().Events, hasCPU) {
+		return nil, errors.New("this recording does not say which CPU each sample is from; record with --sample-cpu or -a")
+	}
+	s := &Session{
+		Header: source.Header(), Timeline: timeline.New(), Resolver: symbol.NewResolver(finder),
+		source: source, options: options, workers: make([]*Worker, parallel.Workers()),
+	}
+	s.tables = unwind.NewTables(finder, s.Header.Arch)
+	for _, id := range s.Header.BuildIDs {
+		s.Timeline.SetBuildID(id.Mode, id.Pid, id.Path, id.ID)
+	}
+	return s, nil
+}
+
+// HasStacks reports whether an event's samples have callchains or can be unwound.
+func HasStacks(event *perfdata.Event) bool {
+	const dump = abi.SampleRegsUser | abi.SampleStackUser
+	return event.Attr.SampleType.Has(abi.SampleCallchain) || event.Attr.SampleType&dump == dump
+}
+
+func (s *Session) worker(number int) *Worker {
+	if s.workers[number] == nil {
+		s.workers[number] = newWorker(s)
+	}
+	return s.workers[number]
+}
+
+// apply takes in a record other than a sample.
+func (s *Session) apply(r ref) {
+	event, record := s.other(r)
+	switch kind := abi.DecodeHeader(s.Header.Order, record).Type; kind {
+	case abi.RecordLost, abi.RecordLostSamples, abi.RecordThrottle:
+		s.Quality.note(kind, event.Layout, record)
+	case abi.RecordHeaderBuildID:
+		if id, ok := perfdata.DecodeBuildID(s.Header.Order, record); ok {
+			s.Timeline.SetBuildID(id.Mode, id.Pid, id.Path, id.ID)
+		}
+	default:
+		s.Timeline.Apply(event.Layout, record, r.time)
+	}
+}

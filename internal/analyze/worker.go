@@ -1,0 +1,132 @@
+package analyze
+
+import (
+	"slices"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/timeline"
+	"github.com/perfx/perfx/internal/unwind"
+)
+
+// Sample is a decoded sample with its frames. A worker reuses it, and its slices, for the next one.
+type Sample struct {
+	abi.Sample
+	Event *perfdata.Event
+	Comm  timeline.CommID
+	// Stack is the sampled address and then the callchain, leaf first, as ids among the worker's frames.
+	Stack []profile.FrameID
+	// Addresses has the run-time address of each frame in Stack.
+	Addresses []uint64
+}
+
+// Worker turns records into samples on one goroutine, without allocating.
+type Worker struct {
+	*Session
+	samples profile.Builder
+
+	cursor   *timeline.Cursor
+	unwinder *unwind.Unwinder
+	quality  Quality
+
+	sample  Sample
+	context *timeline.Context
+	time    uint64 // on the timeline
+	unwound []uint64
+
+	// The last mapping that was found: the next address is most often in it too.
+	space   timeline.Space
+	mapping *timeline.Mapping
+}
+
+func newWorker(s *Session) *Worker {
+	return &Worker{Session: s, cursor: s.Timeline.NewCursor(), unwinder: s.tables.NewUnwinder()}
+}
+
+// Frame returns one of the worker's frames.
+func (w *Worker) Frame(id profile.FrameID) *profile.Frame { return &w.samples.Frames[id] }
+
+// Describe names one of the worker's frames.
+func (w *Worker) Describe(id profile.FrameID, detail profile.Detail) profile.Place {
+	return profile.Describe(w.samples.Frames[id], w.Timeline.Objects(), w.Resolver, detail)
+}
+
+// Locate returns the frame of an address that the current sample mentions, in the kernel or in its process.
+func (w *Worker) Locate(address uint64) profile.FrameID {
+	mode := abi.ModeUser
+	if w.context.User.Find(address) == nil && w.context.Kernel.Find(address) != nil {
+		mode = abi.ModeKernel
+	}
+	return w.frame(w.spaceOf(mode), address, mode, false)
+}
+
+// visit calls use for a sample, or once for each counter that the sample read.
+func (w *Worker) visit(c *chunk, entry *perfdata.Entry, use func(*Sample)) {
+	s := &w.sample
+	s.Event = w.Header.Events[entry.Event]
+	if !s.Event.Layout.DecodeSample(c.record(entry), &s.Sample) {
+		w.quality.Malformed++
+		return
+	}
+	if w.quality.Samples++; !w.wants(&s.Origin) {
+		return
+	}
+	w.time, w.context = entry.Time, w.cursor.At(s.Pid, s.Tid, entry.Time)
+	s.Comm, s.Stack, s.Addresses = w.context.Comm, s.Stack[:0], s.Addresses[:0]
+	mode := s.Misc.Mode()
+	if w.push(w.spaceOf(mode), s.IP, mode, false); w.options.Stacks {
+		w.pushStack()
+	}
+	if c.readings != nil {
+		if moved, found := c.readings[entry.Offset]; found {
+			for _, r := range moved {
+				s.Event, s.Period = r.event, r.delta
+				use(s)
+			}
+			return
+		}
+	}
+	use(s)
+}
+
+func (w *Worker) wants(origin *abi.Origin) bool {
+	if cpus := w.options.CPUs; len(cpus) > 0 {
+		if _, listed := slices.BinarySearch(cpus, int(origin.CPU)); !listed {
+			return false
+		}
+	}
+	return inRanges(w.options.Times, origin.Time)
+}
+
+func (w *Worker) spaceOf(mode abi.CPUMode) timeline.Space {
+	switch mode {
+	case abi.ModeUser:
+		return w.context.User
+	case abi.ModeKernel:
+		return w.context.Kernel
+	case abi.ModeGuestKernel:
+		return w.context.GuestKernel
+	}
+	return timeline.Space{}
+}
+
+func (w *Worker) frame(space timeline.Space, address uint64, mode abi.CPUMode, isReturn bool) profile.FrameID {
+	if w.space != space || w.mapping == nil || !w.mapping.Contains(address) {
+		w.space, w.mapping = space, space.Find(address)
+	}
+	frame := profile.Frame{Offset: address, Object: profile.NoObject, Mode: mode}
+	if m := w.mapping; m != nil {
+		frame.Offset, frame.Object, frame.Return = m.Offset(address), m.Object.ID, isReturn
+		if m.Object.Kind == locate.KindJIT {
+			frame.Version = w.Resolver.Version(m.Object, address, w.time)
+		}
+	}
+	return w.samples.Intern(frame)
+}
+
+func (w *Worker) push(space timeline.Space, address uint64, mode abi.CPUMode, isReturn bool) {
+	s := &w.sample
+	s.Stack, s.Addresses = append(s.Stack, w.frame(space, address, mode, isReturn)), append(s.Addresses, address)
+}

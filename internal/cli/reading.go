@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/cpulist"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/symbol"
+)
+
+// readingFlags are the options of every command that turns a recording's samples into names.
+type readingFlags struct {
+	finder   finderFlags
+	filter   profile.Filter
+	style    profile.Style
+	cpus     string
+	times    string
+	maxStack uint16
+	inline   bool
+	demangle bool
+	verbose  int
+	quiet    bool
+}
+
+// register adds the options. Only some commands have a letter free for --dsos.
+func (f *readingFlags) register(flags *pflag.FlagSet, objectsLetter string) {
+	f.finder.register(flags)
+	flags.VarP(nameList{&f.filter.Comms}, "comms", "c", "keep the samples of threads with these names")
+	flags.Var(idList{&f.filter.Pids}, "pid", "keep the samples of these processes")
+	flags.Var(idList{&f.filter.Tids}, "tid", "keep the samples of these threads")
+	flags.VarP(nameList{&f.filter.Objects}, "dsos", objectsLetter, "keep the samples in these objects")
+	flags.VarP(nameList{&f.filter.Symbols}, "symbols", "S", "keep the samples in these functions")
+	flags.StringVarP(&f.cpus, "cpu", "C", "", "read only the samples from this `list` of CPUs, such as 0,4-7")
+	flags.StringVar(&f.times, "time", "", "read only these `ranges`: START,END in seconds, 10%-20%, or 10%/2 for the second tenth")
+	flags.Uint16Var(&f.maxStack, "max-stack", 0, "keep this many `frames` of each stack, from the leaf (default: all)")
+	flags.BoolVar(&f.inline, "inline", true, "show inlined functions in stacks; --no-inline leaves them out")
+	flags.BoolVar(&f.demangle, "demangle", true, "show C++ and Rust names as in the source; --no-demangle shows the linker's")
+	flags.BoolVar(&f.style.SourcePaths, "full-source-path", false, "show the whole path of source files")
+	flags.BoolVar(&f.style.Nanoseconds, "ns", false, "show times in nanoseconds")
+	flags.CountVarP(&f.verbose, "verbose", "v", "show whole paths, parameters, addresses, and where each name came from")
+	// Hardware traces are never decoded, so perf's way of saying that is always true.
+	flags.Bool("no-itrace", true, "leave hardware trace data undecoded, as is always done")
+}
+
+// open prepares one pass over a recording.
+func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bool) (*analyze.Session, error) {
+	header := source.Header()
+	options := analyze.Options{Stacks: stacks, MaxStack: int(f.maxStack)}
+	var err error
+	if options.CPUs, err = cpulist.Parse(f.cpus); err != nil {
+		return nil, usagef("--cpu: %w", err)
+	}
+	if options.Times, err = analyze.ParseTimes(f.times, header); err != nil {
+		return nil, usagef("--time: %w", err)
+	}
+	finder, err := f.finder.finder(cmd, header)
+	if err != nil {
+		return nil, err
+	}
+	session, err := analyze.NewSession(source, finder, options)
+	if err != nil {
+		return nil, err
+	}
+	if !f.demangle {
+		session.Resolver.Names = symbol.MangledNames
+	} else if f.verbose > 0 {
+		session.Resolver.Names = symbol.FullNames
+	}
+	session.Resolver.PrefetchKernel()
+	return session, nil
+}
+
+// finish says what a finished pass over a file found lacking.
+func (f *readingFlags) finish(cmd *cobra.Command, r *perfdata.Reader, session *analyze.Session) {
+	r.Stats().Malformed += session.Quality.Malformed
+	if f.quiet {
+		return
+	}
+	for _, text := range append(session.Resolver.Finder.Warnings(), session.Quality.Notices()...) {
+		notice(cmd, "%s", text)
+	}
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+)
+
+type reportFlags struct {
+	input   inputFlags
+	inspect inspectFlags
+	reading readingFlags
+	table   tableFlags
+}
+
+func newReportCommand() *cobra.Command {
+	var f reportFlags
+	cmd := &cobra.Command{
+		Use:   "report",
+		Short: "Show where a recording's time went",
+		Example: `  perfx report
+  perfx report --no-children -g none -n
+  perfx report -i old.data -s comm,dso --percent-limit 1
+  perfx report -g fractal,5,callee -S malloc
+  perfx report -F overhead,sample,symbol -t , -q`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return f.input.read(cmd, func(r *perfdata.Reader) error { return f.run(cmd, r) })
+		},
+	}
+	flags := cmd.Flags()
+	f.input.register(flags)
+	f.inspect.register(flags)
+	f.inspect.registerStats(flags)
+	f.reading.register(flags, "d")
+	f.table.register(flags)
+	flags.Bool("stdio", false, "print the report as text")
+	flags.Bool("no-branch-stack", true, "report on the sampled addresses, not on branches")
+	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print the rows and nothing else")
+	flags.BoolVarP(&f.reading.filter.HideUnnamed, "hide-unresolved", "U", false, "keep only the samples in functions that have a name")
+	flags.StringVar(&f.reading.filter.SymbolPart, "symbol-filter", "", "keep the samples in functions whose names contain this `text`")
+	return cmd
+}
+
+func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
+	if done, err := f.inspect.show(cmd.OutOrStdout(), r); done {
+		return err
+	}
+	plan, err := f.table.plan(r.Header(), &f.reading)
+	if err != nil {
+		return err
+	}
+	session, err := f.reading.open(cmd, r, plan.stacks)
+	if err != nil {
+		return err
+	}
+	p, err := session.Profile(plan.grain)
+	if err != nil {
+		return err
+	}
+	if err := plan.report.Write(cmd.OutOrStdout(), p.Tabulate(plan.query), session.Header.Events, session.Quality.Lost()); err != nil {
+		return err
+	}
+	if !f.reading.quiet {
+		f.explainGaps(cmd, p, session.Quality.Samples)
+	}
+	f.reading.finish(cmd, r, session)
+	return nil
+}
+
+// explainGaps says why a report is empty, or where to look when over 1% of it has no name.
+func (f *reportFlags) explainGaps(cmd *cobra.Command, p *profile.Profile, recorded uint64) {
+	var sampled, unnamed uint64
+	for _, use := range p.Objects() {
+		sampled, unnamed = sampled+use.Sampled.Count, unnamed+use.Unnamed.Count
+	}
+	switch {
+	case recorded == 0:
+		notice(cmd, "this recording has no samples; record a longer run, or at a higher rate (-F)")
+	case sampled == 0:
+		notice(cmd, "none of the %d samples is within --time and --cpu", recorded)
+	case unnamed*100 > sampled:
+		notice(cmd, "%.1f%% of the samples have no function name; 'perfx symbols' says why, and how to get them", 100*float64(unnamed)/float64(sampled))
+	}
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/view/text"
+)
+
+const (
+	defaultSort   = "comm,dso,symbol"
+	defaultParent = "^sys_|^do_page_fault"
+)
+
+// tableFlags say what the rows and columns of a profile are, and how its call graphs look.
+type tableFlags struct {
+	flags  *pflag.FlagSet
+	report text.Report
+
+	sort, fields, parent, percentage    string
+	children, inverted, group           bool
+	counts, periods, modes, onlyParents bool
+	quantum                             time.Duration
+}
+
+// tablePlan is what the options mean for one recording.
+type tablePlan struct {
+	report text.Report
+	query  profile.Query
+	grain  analyze.Grain
+	stacks bool
+}
+
+func (f *tableFlags) register(flags *pflag.FlagSet) {
+	f.flags, f.report.CallGraph = flags, text.DefaultCallGraph()
+	flags.StringVarP(&f.sort, "sort", "s", defaultSort, "make a row for each value of these `keys`: "+strings.Join(text.ColumnNames(), ", "))
+	flags.StringVarP(&f.fields, "fields", "F", "", "show these `keys` as columns, in this order; a leading + adds to the usual ones")
+	flags.BoolVar(&f.children, "children", true, "also charge each sample to its callers; --no-children shows self time only")
+	flags.VarP(&f.report.CallGraph, "call-graph", "g", "how to show stacks: graph, fractal, flat, folded or none; a threshold in percent; a limit;\n"+
+		"caller or callee; function, address or srcline; percent, period or count")
+	optionalSeparateValue(flags, "call-graph", text.GraphAbsolute)
+	flags.BoolVarP(&f.inverted, "inverted", "G", false, "start each stack at its outermost caller")
+	flags.StringVarP(&f.parent, "parent", "p", defaultParent, "the `regexp` of the functions that the key parent names")
+	flags.BoolVarP(&f.onlyParents, "exclude-other", "x", false, "keep only the samples that have such a parent")
+	flags.BoolVarP(&f.counts, "show-nr-samples", "n", false, "add a column with the number of samples")
+	flags.BoolVar(&f.periods, "show-total-period", false, "add a column with the sum of the periods")
+	flags.BoolVar(&f.modes, "show-cpu-utilization", false, "add columns with the kernel's and the user's shares")
+	flags.BoolVar(&f.group, "group", false, "show all events side by side; --no-group gives each its own table")
+	flags.StringVarP(&f.report.Separator, "field-separator", "t", "", "put this `text` between fields; it never appears inside one")
+	flags.IntSliceVarP(&f.report.Widths, "column-widths", "w", nil, "the `widths` of the columns; 0 fits the contents")
+	flags.Float64Var(&f.report.PercentLimit, "percent-limit", 0, "hide rows and branches below this `percent`")
+	flags.StringVar(&f.percentage, "percentage", "absolute", "give shares of all samples (absolute), or of those that pass the filters (relative)")
+	flags.DurationVar(&f.quantum, "time-quantum", 100*time.Millisecond, "the `length` of the slices that the key time makes")
+}
+
+// listAfter returns a list of keys, added to the usual ones if it starts with a plus.
+func listAfter(usual, list string) string {
+	if more, adds := strings.CutPrefix(list, "+"); adds {
+		return usual + "," + more
+	}
+	return list
+}
+
+func (f *tableFlags) layout(children bool) (text.Layout, error) {
+	var measures []string
+	for _, measure := range []struct {
+		wanted bool
+		name   string
+	}{
+		{children, text.OverheadChildren}, {true, text.Overhead}, {f.modes, text.OverheadKernel}, {f.modes, text.OverheadUser},
+		{f.counts, text.SampleCount}, {f.periods, text.Period},
+	} {
+		if measure.wanted {
+			measures = append(measures, measure.name)
+		}
+	}
+	sort, fields := listAfter(defaultSort, f.sort), f.fields
+	if more, adds := strings.CutPrefix(fields, "+"); adds {
+		measures, fields = append(measures, more), ""
+	} else if fields != "" && !f.flags.Changed("sort") {
+		sort = ""
+	}
+	if f.flags.Changed("parent") {
+		sort += "," + profile.KeyParent
+	}
+	layout, err := text.NewLayout(sort, fields, strings.Join(measures, ","))
+	if err != nil {
+		return layout, usageError{err}
+	}
+	return layout, nil
+}
+
+func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tablePlan, error) {
+	hasStacks := slices.ContainsFunc(header.Events, analyze.HasStacks)
+	p := &tablePlan{report: f.report, query: profile.Query{
+		Children: f.children && hasStacks, Filter: reading.filter, Style: reading.style, OnlyParents: f.onlyParents,
+	}}
+	var err error
+	if p.report.Layout, err = f.layout(p.query.Children); err != nil {
+		return nil, err
+	}
+	if f.quantum <= 0 || f.percentage != "absolute" && f.percentage != "relative" {
+		return nil, usagef("--time-quantum must be above zero, and --percentage either absolute or relative")
+	}
+	p.query.Keys, p.query.Style.ObjectPaths = p.report.Layout.Keys(), reading.verbose > 0
+	p.report.Verbose, p.report.Quiet, p.report.Relative = reading.verbose > 0, reading.quiet, f.percentage == "relative"
+	if f.group {
+		p.report.Grouping = text.GroupAll
+	} else if f.flags.Changed("group") {
+		p.report.Grouping = text.GroupNone
+	}
+	f.planCallGraph(&p.report.CallGraph, p.query.Children)
+
+	for _, key := range p.query.Keys {
+		p.grain.CPU, p.grain.Detail.Lines = p.grain.CPU || key.NeedsCPU, p.grain.Detail.Lines || key.NeedsLines
+		if key.NeedsTime {
+			p.grain.Quantum = uint64(f.quantum)
+		}
+		p.stacks = p.stacks || key.Name == profile.KeyParent
+	}
+	if p.stacks || f.onlyParents {
+		if p.query.Parent, err = regexp.Compile(f.parent); err != nil {
+			return nil, usagef("--parent: %w", err)
+		}
+	}
+	p.stacks = hasStacks && (p.query.Parent != nil || p.query.Children || p.report.CallGraph.Mode != text.GraphNone)
+	p.grain.Detail.Inlines = p.stacks && reading.inline
+	p.grain.Detail.Lines = p.grain.Detail.Lines || p.stacks && p.report.CallGraph.NeedsLines()
+	return p, nil
+}
+
+func (f *tableFlags) planCallGraph(graph *text.CallGraph, children bool) {
+	usual := text.OrderCallee
+	if children || f.inverted {
+		usual = text.OrderCaller
+	}
+	graph.Order, graph.Threshold = cmp.Or(graph.Order, usual), max(graph.Threshold, f.report.PercentLimit)
+}

@@ -1,0 +1,46 @@
+package profile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Filter picks samples by their thread and by the code that was sampled. An empty list picks everything.
+type Filter struct {
+	Comms, Objects, Symbols []string
+	Pids, Tids              []int32
+	SymbolPart              string // a part of the function's name
+	HideUnnamed             bool
+}
+
+func picks[T comparable](list []T, value T) bool {
+	return len(list) == 0 || slices.Contains(list, value)
+}
+
+// PicksThreads reports whether the filter looks at threads at all.
+func (f *Filter) PicksThreads() bool { return len(f.Comms)+len(f.Pids)+len(f.Tids) > 0 }
+
+// PicksPlaces reports whether the filter looks at the sampled code at all.
+func (f *Filter) PicksPlaces() bool {
+	return len(f.Objects)+len(f.Symbols) > 0 || f.SymbolPart != "" || f.HideUnnamed
+}
+
+// KeepsThread reports whether a thread's samples pass.
+func (f *Filter) KeepsThread(comm string, pid, tid int32) bool {
+	return picks(f.Comms, comm) && picks(f.Pids, pid) && picks(f.Tids, tid)
+}
+
+// KeepsPlace reports whether samples of a place pass. Code with no name goes by its offset, as a report shows it.
+func (f *Filter) KeepsPlace(frame *Frame, place *Place) bool {
+	name := place.Symbol.Name
+	if name == "" && f.HideUnnamed || !strings.Contains(name, f.SymbolPart) {
+		return false
+	}
+	if name == "" && len(f.Symbols) > 0 {
+		name = unnamedText(place.Relative(frame.Offset))
+	}
+	return picks(f.Symbols, name) && (picks(f.Objects, place.ObjectName(false)) || picks(f.Objects, place.ObjectName(true)))
+}
+
+func unnamedText(offset uint64) string { return fmt.Sprintf("0x%016x", offset) }

@@ -1,0 +1,110 @@
+package profile
+
+import (
+	"cmp"
+	"slices"
+)
+
+// grouping numbers the distinct tuples of values that some keys give to a set of items.
+type grouping struct {
+	of     []int32 // by item
+	values []Value // by group, width of them each
+	width  int
+	count  int
+
+	steps map[step]int32
+}
+
+// step is a tuple so far, and its next value.
+type step struct {
+	prefix int32
+	value  Value
+}
+
+func newGrouping(items, width int) *grouping {
+	return &grouping{of: make([]int32, items), width: width, steps: map[step]int32{}}
+}
+
+func (g *grouping) tuple(group int32) []Value { return g.values[int(group)*g.width:][:g.width] }
+
+// intern returns the group of a tuple.
+func (g *grouping) intern(tuple []Value) int32 {
+	if g.width == 0 {
+		g.count = 1
+		return 0
+	}
+	id := int32(-1)
+	for i, value := range tuple {
+		at := step{id, value}
+		var known bool
+		if id, known = g.steps[at]; known {
+			continue
+		}
+		if id = -2 - int32(len(g.steps)); i == g.width-1 { // prefixes are negative, whole tuples are not
+			id, g.values = int32(g.count), append(g.values, tuple...)
+			g.count++
+		}
+		g.steps[at] = id
+	}
+	return id
+}
+
+func (p *Profile) groupContexts(keys []*Key) *grouping {
+	g, tuple := newGrouping(len(p.Contexts), len(keys)), make([]Value, len(keys))
+	for id := range p.Contexts {
+		for i, key := range keys {
+			tuple[i] = key.ofContext(p, &p.Contexts[id])
+		}
+		g.of[id] = g.intern(tuple)
+	}
+	return g
+}
+
+func (p *Profile) groupSites(keys []*Key, style Style) *grouping {
+	g, tuple := newGrouping(len(p.siteFrames), len(keys)), make([]Value, len(keys))
+	perAddress := slices.ContainsFunc(keys, func(k *Key) bool { return k.perAddress })
+	var (
+		functions      index
+		functionGroups []int32
+	)
+	for number := range g.of {
+		site, function := p.site(int32(number)), int32(-1)
+		if !perAddress && site.Symbol.Name != "" && !site.IsInlined() {
+			// Most sites are in a function that has been seen, and integers find that much faster than names.
+			var added bool
+			whole := Frame{Object: site.Frame.Object, Version: site.Version, Mode: site.Mode}
+			if function, added = functions.intern(site.Symbol.Start, whole.tag()); !added {
+				g.of[number] = functionGroups[function]
+				continue
+			}
+		}
+		for i, key := range keys {
+			tuple[i] = key.ofSite(site, style)
+		}
+		if g.of[number] = g.intern(tuple); function >= 0 {
+			functionGroups = append(functionGroups, g.of[number])
+		}
+	}
+	return g
+}
+
+// lowestSites returns, for each group of sites, the one with the lowest address.
+func (p *Profile) lowestSites(g *grouping) []Site {
+	lowest := make([]Site, g.count)
+	for number, group := range g.of {
+		site, best := p.site(int32(number)), &lowest[group]
+		if best.Frame == nil || cmp.Or(cmp.Compare(site.Offset, best.Offset), cmp.Compare(site.Frame.Object, best.Frame.Object)) < 0 {
+			*best = site
+		}
+	}
+	return lowest
+}
+
+func compareTuples(a, b []Value) int {
+	for i := range a {
+		if order := a[i].Compare(&b[i]); order != 0 {
+			return order
+		}
+	}
+	return 0
+}

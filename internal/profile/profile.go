@@ -1,0 +1,132 @@
+// Package profile is the model under every aggregating view: interned frames and stacks with their weights,
+// the tables that sort keys make of them, and call trees.
+//
+// Ids depend on how work was shared between goroutines, so nothing that is shown may depend on their order.
+package profile
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/symbol"
+	"github.com/perfx/perfx/internal/timeline"
+)
+
+// Profile is a recording's samples, summed and named. It never changes.
+type Profile struct {
+	*Builder
+	Places   []Place // by FrameID
+	Timeline *timeline.Timeline
+	Resolver *symbol.Resolver
+
+	// A site is one function at one frame. A frame's sites are consecutive, the innermost first.
+	firstSite  []int32 // by FrameID, with one more at the end
+	siteFrames []FrameID
+}
+
+// Site is one function at one frame: the frame's own, or one that is inlined there.
+type Site struct {
+	*Frame
+	*Place
+	Depth int
+}
+
+// IsInlined reports whether the site's function was inlined into the frame's.
+func (s Site) IsInlined() bool { return s.Depth < s.Inlined() }
+
+// New names the frames of the summed samples.
+func New(samples *Builder, history *timeline.Timeline, resolver *symbol.Resolver, detail Detail) (*Profile, error) {
+	p := &Profile{Builder: samples, Places: make([]Place, len(samples.Frames)), Timeline: history, Resolver: resolver}
+	jobs := p.namingJobs()
+	err := parallel.Each(len(jobs), func(_, job int) error {
+		for _, id := range jobs[job] {
+			p.Places[id] = Describe(p.Frames[id], history.Objects(), resolver, detail)
+		}
+		return nil
+	})
+	p.firstSite = make([]int32, len(p.Places)+1)
+	p.siteFrames = make([]FrameID, 0, len(p.Places))
+	for id := range p.Places {
+		for range p.Places[id].Inlined() + 1 {
+			p.siteFrames = append(p.siteFrames, FrameID(id))
+		}
+		p.firstSite[id+1] = int32(len(p.siteFrames))
+	}
+	return p, err
+}
+
+// namingJobs cuts the frames into runs that each lie in one object. Every object's first run comes before
+// any object's second, so that workers load different objects instead of waiting for the same one.
+func (p *Profile) namingJobs() (jobs [][]FrameID) {
+	const runLength = 512
+	byObject := make([][]FrameID, len(p.Timeline.Objects())-Truncated)
+	for id, frame := range p.Frames {
+		byObject[frame.Object-Truncated] = append(byObject[frame.Object-Truncated], FrameID(id))
+	}
+	slices.SortFunc(byObject, func(a, b []FrameID) int { return cmp.Compare(len(b), len(a)) })
+	for start := 0; start < len(byObject[0]); start += runLength {
+		for _, ids := range byObject {
+			if start >= len(ids) {
+				break
+			}
+			jobs = append(jobs, ids[start:min(start+runLength, len(ids))])
+		}
+	}
+	return jobs
+}
+
+// Comm returns the name of a context's thread.
+func (p *Profile) Comm(context *Context) string {
+	return p.Timeline.FinalComm(context.Comm, context.Tid)
+}
+
+// ownSite returns the number of the site of a frame's own function.
+func (p *Profile) ownSite(frame FrameID) int32 { return p.firstSite[frame+1] - 1 }
+
+func (p *Profile) site(number int32) Site {
+	frame := p.siteFrames[number]
+	return Site{&p.Frames[frame], &p.Places[frame], int(number - p.firstSite[frame])}
+}
+
+// appendSites appends values[site] for the sites of a callchain, leaf first.
+func (p *Profile) appendSites(dst []int32, chain []FrameID, values []int32) []int32 {
+	for _, frame := range chain {
+		for site, end := p.firstSite[frame], p.firstSite[frame+1]; site < end; site++ {
+			dst = append(dst, values[site])
+		}
+	}
+	return dst
+}
+
+// ObjectUse is how much of a profile was sampled in one object.
+type ObjectUse struct {
+	Object           *timeline.Object // nil for addresses where nothing was mapped
+	Sampled, Unnamed Weight
+}
+
+// Objects returns the objects on any stack, the most sampled first.
+func (p *Profile) Objects() []ObjectUse {
+	all := p.Timeline.Objects()
+	uses, onStack := make([]ObjectUse, len(all)+1), make([]bool, len(all)+1)
+	slot := func(frame FrameID) int32 { return max(p.Frames[frame].Object, NoObject) - NoObject }
+	for id := range p.Frames {
+		at := slot(FrameID(id))
+		uses[at].Object, onStack[at] = p.Places[id].Object, true
+	}
+	for _, sample := range p.Samples {
+		leaf := p.Stack(sample.Stack)[0]
+		use := &uses[slot(leaf)]
+		if use.Sampled.Add(sample.Weight); p.Places[leaf].Symbol.Name == "" {
+			use.Unnamed.Add(sample.Weight)
+		}
+	}
+	var used []ObjectUse
+	for at, use := range uses {
+		if onStack[at] {
+			used = append(used, use)
+		}
+	}
+	slices.SortStableFunc(used, func(a, b ObjectUse) int { return cmp.Compare(b.Sampled.Count, a.Sampled.Count) })
+	return used
+}

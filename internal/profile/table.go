@@ -1,0 +1,262 @@
+package profile
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+
+	"github.com/perfx/perfx/internal/abi"
+)
+
+// Query says how to make tables of a profile.
+type Query struct {
+	Keys     []*Key
+	Children bool // also charge each sample to its callers
+	Filter   Filter
+	Style    Style
+	// Parent picks the functions that KeyParent names: the innermost match on a sample's stack.
+	Parent      *regexp.Regexp
+	OnlyParents bool // drop the samples that have no such function
+}
+
+// otherParent is the value of KeyParent for a stack with no match.
+const otherParent = "[other]"
+
+// Stat is a row's share of one event.
+type Stat struct {
+	Weight                                      // of the samples in the row itself
+	Children                             uint64 // the period of those, and of the samples in what the row called
+	Kernel, User, GuestKernel, GuestUser uint64 // Period, by CPU mode
+}
+
+// Row is one distinct tuple of values.
+type Row struct {
+	Stats []Stat // one for each of the table's events
+
+	id                    int32
+	context, site, parent int32 // groups
+}
+
+// Table is a profile's samples of some events, summed by the query's keys.
+type Table struct {
+	*Tabulator
+	Events []int32
+	Rows   []Row
+	// Totals, by event, count the samples that the filter dropped too. Kept leaves those out.
+	Totals, Kept []Weight
+
+	rowIDs  index
+	columns []int // by event, the index in Events or -1
+}
+
+// Tabulator holds the work that all tables of one query share.
+type Tabulator struct {
+	*Profile
+	Query
+
+	contexts, sites *grouping
+	places          []int // by key, the index in its grouping's tuple
+	keptContexts    []bool
+	keptFrames      []bool
+	parents         *grouping
+	parentOf        []int32 // by site, a group in parents; zero if the function does not match
+	lowest          []Site
+}
+
+// Tabulate prepares a query.
+func (p *Profile) Tabulate(q Query) *Tabulator {
+	t := &Tabulator{Profile: p, Query: q, parents: newGrouping(0, 1)}
+	t.parents.intern([]Value{{Text: otherParent}})
+	var contextKeys, siteKeys []*Key
+	for _, key := range q.Keys {
+		switch {
+		case key.ofContext != nil:
+			t.places, contextKeys = append(t.places, len(contextKeys)), append(contextKeys, key)
+		case key.ofSite != nil:
+			t.places, siteKeys = append(t.places, len(siteKeys)), append(siteKeys, key)
+		default:
+			t.places = append(t.places, 0)
+		}
+	}
+	t.contexts, t.sites = p.groupContexts(contextKeys), p.groupSites(siteKeys, q.Style)
+	t.keptContexts, t.keptFrames = make([]bool, len(p.Contexts)), make([]bool, len(p.Frames))
+	for id := range p.Contexts {
+		c := &p.Contexts[id]
+		t.keptContexts[id] = q.Filter.KeepsThread(p.Comm(c), c.Pid, c.Tid)
+	}
+	for id := range p.Frames {
+		t.keptFrames[id] = !q.Filter.PicksPlaces() || q.Filter.KeepsPlace(&p.Frames[id], &p.Places[id])
+	}
+	if q.Parent != nil {
+		t.matchParents()
+	}
+	return t
+}
+
+func (t *Tabulator) matchParents() {
+	functions := t.groupSites(KeysNamed(KeySymbol), t.Style)
+	matches := make([]int32, functions.count)
+	for group, function := range functions.values {
+		if function.Text != "" && t.Parent.MatchString(function.Text) {
+			matches[group] = t.parents.intern([]Value{{Text: function.Text}})
+		}
+	}
+	t.parentOf = functions.of
+	for site, function := range functions.of {
+		t.parentOf[site] = matches[function]
+	}
+}
+
+func (t *Tabulator) parent(chain []FrameID) int32 {
+	for _, frame := range chain {
+		for _, parent := range t.parentOf[t.firstSite[frame]:t.firstSite[frame+1]] {
+			if parent != 0 {
+				return parent
+			}
+		}
+	}
+	return 0
+}
+
+// scope is the part of a row's identity that all of one sample's rows share.
+type scope struct{ context, parent int32 }
+
+func (s scope) packed() uint64 { return uint64(s.context)<<32 | uint64(s.parent) }
+
+// scopeOf returns a sample's scope, and whether the query keeps the sample.
+func (t *Tabulator) scopeOf(sample *Sample, stack []FrameID) (s scope, kept bool) {
+	s.context = t.contexts.of[sample.Context]
+	if t.parentOf != nil {
+		s.parent = t.parent(stack[1:])
+	}
+	return s, t.keptContexts[sample.Context] && t.keptFrames[stack[0]] && (s.parent != 0 || !t.OnlyParents)
+}
+
+// Table sums the samples of some events, side by side. The rows are in no order.
+func (t *Tabulator) Table(events []int32) *Table {
+	table := &Table{Tabulator: t, Events: events, Totals: make([]Weight, len(events)), Kept: make([]Weight, len(events))}
+	table.columns = slices.Repeat([]int{-1}, int(slices.Max(events))+1)
+	for column, event := range events {
+		table.columns[event] = column
+	}
+	var (
+		stats   []Stat
+		charged []int // by row, one more than the last sample that was charged to it
+		callers []int32
+	)
+	row := func(s scope, site int32) int32 {
+		id, added := table.rowIDs.intern(s.packed(), uint64(site))
+		if added {
+			table.Rows = append(table.Rows, Row{id: id, context: s.context, site: site, parent: s.parent})
+			stats, charged = append(stats, make([]Stat, len(events))...), append(charged, 0)
+		}
+		return id
+	}
+	for i := range t.Samples {
+		sample := &t.Samples[i]
+		column := table.column(sample)
+		if column < 0 {
+			continue
+		}
+		stack := t.Stack(sample.Stack)
+		table.Totals[column].Add(sample.Weight)
+		s, kept := t.scopeOf(sample, stack)
+		if !kept {
+			continue
+		}
+		table.Kept[column].Add(sample.Weight)
+		id := row(s, t.sites.of[t.ownSite(stack[0])])
+		stats[int(id)*len(events)+column].addSelf(sample.Weight, t.Frames[stack[0]].Mode)
+		if !t.Children {
+			continue
+		}
+		charged[id], callers = i+1, t.appendSites(callers[:0], stack[1:], t.sites.of)
+		for _, site := range callers {
+			if id := row(s, site); charged[id] != i+1 { // recursion counts once
+				charged[id] = i + 1
+				stats[int(id)*len(events)+column].Children += sample.Period
+			}
+		}
+	}
+	for id := range table.Rows {
+		table.Rows[id].Stats = stats[id*len(events):][:len(events)]
+	}
+	return table
+}
+
+func (t *Table) column(sample *Sample) int {
+	if event := int(t.Contexts[sample.Context].Event); event < len(t.columns) {
+		return t.columns[event]
+	}
+	return -1
+}
+
+func (s *Stat) addSelf(weight Weight, mode abi.CPUMode) {
+	s.Add(weight)
+	s.Children += weight.Period
+	switch mode {
+	case abi.ModeKernel:
+		s.Kernel += weight.Period
+	case abi.ModeUser:
+		s.User += weight.Period
+	case abi.ModeGuestKernel:
+		s.GuestKernel += weight.Period
+	case abi.ModeGuestUser:
+		s.GuestUser += weight.Period
+	}
+}
+
+// Value returns a row's value for the query's key at an index.
+func (t *Tabulator) Value(row *Row, key int) *Value {
+	switch k := t.Keys[key]; {
+	case k.ofContext != nil:
+		return &t.contexts.tuple(row.context)[t.places[key]]
+	case k.ofSite != nil:
+		return &t.sites.tuple(row.site)[t.places[key]]
+	}
+	return &t.parents.values[row.parent]
+}
+
+// Site returns the lowest of the sites that a row stands for. It is not safe for concurrent use.
+func (t *Tabulator) Site(row *Row) Site {
+	if t.lowest == nil {
+		t.lowest = t.lowestSites(t.sites)
+	}
+	return t.lowest[row.site]
+}
+
+// Criterion orders rows by a measure, largest first, or if that is nil by the query's key at an index.
+type Criterion struct {
+	Measure func(*Stat) uint64
+	Key     int
+}
+
+// Sort orders the rows by some criteria, and then by all the keys, which leaves no ties.
+func (t *Table) Sort(criteria ...Criterion) {
+	criteria = slices.Clone(criteria)
+	for key := range t.Keys {
+		criteria = append(criteria, Criterion{Key: key})
+	}
+	order := make([]*Row, len(t.Rows))
+	for i := range order {
+		order[i] = &t.Rows[i]
+	}
+	slices.SortFunc(order, func(a, b *Row) (order int) {
+		for i := 0; order == 0 && i < len(criteria); i++ {
+			c := &criteria[i]
+			if c.Measure == nil {
+				order = t.Value(a, c.Key).Compare(t.Value(b, c.Key))
+				continue
+			}
+			for event := 0; order == 0 && event < len(a.Stats); event++ {
+				order = cmp.Compare(c.Measure(&b.Stats[event]), c.Measure(&a.Stats[event]))
+			}
+		}
+		return order
+	})
+	sorted := make([]Row, len(order))
+	for i, row := range order {
+		sorted[i] = *row
+	}
+	t.Rows = sorted
+}

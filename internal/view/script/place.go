@@ -1,0 +1,109 @@
+package script
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+// spelling is all that decides the text of a frame.
+type spelling struct {
+	fields
+	stacks bool
+}
+
+func (p *plan) spelling() spelling {
+	return spelling{p.fields & (fieldSymbol | fieldSymbolOffset | fieldObject | fieldObjectOffset | fieldLine), p.stacks}
+}
+
+// placeCache holds what follows the address of each distinct frame, so that it is named and spelt once.
+type placeCache struct {
+	frames []cachedFrame // by FrameID
+	text   []byte
+}
+
+// cachedFrame locates a frame's text. In a stack a frame has a part for each function inlined there, and
+// then its own. The address goes before every part, and partBreak, which no clean name has, goes between them.
+type cachedFrame struct {
+	start, end     int
+	known, dropped bool // dropped: the filter leaves out the samples of this frame
+	inlines        bool
+}
+
+const partBreak = 0
+
+func (f *formatter) place(p *plan, id profile.FrameID) *cachedFrame {
+	cache := &f.caches[p.places]
+	for len(cache.frames) <= int(id) {
+		cache.frames = append(cache.frames, cachedFrame{})
+	}
+	if !cache.frames[id].known {
+		f.spell(cache, p.spelling(), id)
+	}
+	return &cache.frames[id]
+}
+
+func (f *formatter) spell(cache *placeCache, s spelling, id profile.FrameID) {
+	frame, start := f.worker.Frame(id), len(cache.text)
+	var place profile.Place
+	if s.fields != 0 || f.Filter.PicksPlaces() {
+		place = f.worker.Describe(id, profile.Detail{Inlines: s.stacks && f.Inlines, Lines: s.has(fieldLine)})
+	}
+	for depth := range place.Inlined() + 1 {
+		if depth > 0 {
+			cache.text = append(cache.text, partBreak)
+		}
+		if cache.text = f.appendSite(cache.text, s.fields, profile.Site{Frame: frame, Place: &place, Depth: depth}); s.stacks {
+			cache.text = append(cache.text, '\n')
+		}
+	}
+	cache.frames[id] = cachedFrame{
+		start: start, end: len(cache.text), known: true, inlines: place.Inlined() > 0,
+		dropped: f.Filter.PicksPlaces() && !f.Filter.KeepsPlace(frame, &place),
+	}
+}
+
+func (f *formatter) appendSite(dst []byte, shown fields, site profile.Site) []byte {
+	name := safetext.Clean(site.Function(site.Depth))
+	switch {
+	case !shown.has(fieldSymbol):
+	case name == "":
+		dst = append(dst, " "+profile.UnknownName...)
+	default:
+		if dst = append(append(dst, ' '), name...); shown.has(fieldSymbolOffset) && site.Place.Object != nil {
+			dst = strconv.AppendUint(append(dst, "+0x"...), site.Offset-site.Symbol.Start, 16)
+		}
+	}
+	if shown.has(fieldObject|fieldObjectOffset) && !site.IsInlined() {
+		if dst = append(append(dst, " ("...), safetext.Clean(site.ObjectName(true))...); shown.has(fieldObjectOffset) && site.Place.Object != nil {
+			dst = fmt.Appendf(dst, "+%#x", f.worker.Resolver.Table(site.Place.Object).Address(site.Relative(site.Offset)))
+		}
+		dst = append(dst, ')')
+	}
+	if shown.has(fieldLine) && site.Place.Object != nil {
+		line := profile.FormatLine(site.Line(site.Depth), f.Style.SourcePaths)
+		if line == "" {
+			line = fmt.Sprintf("%s[%x]", site.ObjectName(false), site.Relative(site.Offset))
+		}
+		dst = append(append(dst, "\n  "...), safetext.Clean(line)...)
+	}
+	if site.IsInlined() {
+		dst = append(dst, " (inlined)"...)
+	}
+	return dst
+}
+
+func (f *formatter) appendFrame(dst []byte, p *plan, lead byte, id profile.FrameID, address uint64) []byte {
+	frame := f.place(p, id)
+	text := f.caches[p.places].text[frame.start:frame.end]
+	if !frame.inlines {
+		return append(appendAddress(append(dst, lead), address), text...)
+	}
+	for part := range bytes.SplitSeq(text, []byte{partBreak}) {
+		dst = append(appendAddress(append(dst, lead), address), part...)
+	}
+	return dst
+}

@@ -1,0 +1,141 @@
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+// Column is a measure, or else a sort key.
+type Column struct {
+	Name, Title string
+	Key         *profile.Key
+	Measure     func(*profile.Stat) uint64
+	isCount     bool // printed as it is, not as a share of the event's period
+}
+
+// The names of the measures.
+const (
+	Overhead            = "overhead"
+	OverheadChildren    = "overhead_children"
+	OverheadKernel      = "overhead_sys"
+	OverheadUser        = "overhead_us"
+	OverheadGuestKernel = "overhead_guest_sys"
+	OverheadGuestUser   = "overhead_guest_us"
+	SampleCount         = "sample"
+	Period              = "period"
+)
+
+func allColumns() []Column {
+	type stat = profile.Stat
+	columns := []Column{
+		{Name: Overhead, Title: "Overhead", Measure: func(s *stat) uint64 { return s.Period }},
+		{Name: OverheadKernel, Title: "sys", Measure: func(s *stat) uint64 { return s.Kernel }},
+		{Name: OverheadUser, Title: "usr", Measure: func(s *stat) uint64 { return s.User }},
+		{Name: OverheadGuestKernel, Title: "guest sys", Measure: func(s *stat) uint64 { return s.GuestKernel }},
+		{Name: OverheadGuestUser, Title: "guest usr", Measure: func(s *stat) uint64 { return s.GuestUser }},
+		{Name: OverheadChildren, Title: "Children", Measure: func(s *stat) uint64 { return s.Children }},
+		{Name: SampleCount, Title: "Samples", Measure: func(s *stat) uint64 { return s.Count }, isCount: true},
+		{Name: Period, Title: "Period", Measure: func(s *stat) uint64 { return s.Period }, isCount: true},
+	}
+	for _, key := range profile.Keys() {
+		columns = append(columns, Column{Name: key.Name, Title: key.Title, Key: key})
+	}
+	return columns
+}
+
+// ColumnNames lists the measures and the sort keys.
+func ColumnNames() (names []string) {
+	for _, column := range allColumns() {
+		names = append(names, column.Name)
+	}
+	return names
+}
+
+// parseColumns reads a list of names. As in perf, the start of a name stands for the first column that has it.
+func parseColumns(list string) (columns []Column, err error) {
+	all := allColumns()
+	for _, name := range strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " "))) {
+		at := slices.IndexFunc(all, func(c Column) bool { return strings.HasPrefix(c.Name, name) })
+		if at < 0 {
+			return nil, fmt.Errorf("%q is not a sort key%s\nThe keys are: %s", name,
+				safetext.Suggest(name, ColumnNames()), strings.Join(ColumnNames(), ", "))
+		}
+		columns = appendNew(columns, all[at])
+	}
+	return columns, nil
+}
+
+// appendNew appends the columns that the list does not have yet.
+func appendNew(list []Column, more ...Column) []Column {
+	for _, column := range more {
+		if !slices.ContainsFunc(list, func(c Column) bool { return c.Name == column.Name }) {
+			list = append(list, column)
+		}
+	}
+	return list
+}
+
+// Layout is the columns of a table, and the order of its rows.
+type Layout struct{ Shown, Sorted []Column }
+
+// NewLayout combines the lists of columns that the user sorts by and wants to see. With no fields, the usual
+// columns come first, and rows are ordered by overhead unless the sort list has a measure of its own.
+func NewLayout(sortList, fieldList, usualList string) (l Layout, err error) {
+	sorted, sortErr := parseColumns(sortList)
+	fields, fieldErr := parseColumns(fieldList)
+	usual, usualErr := parseColumns(usualList)
+	if err = cmp.Or(sortErr, fieldErr, usualErr); len(fields) > 0 {
+		return Layout{appendNew(slices.Clone(fields), sorted...), appendNew(sorted, fields...)}, err
+	}
+	for _, column := range usual {
+		if column.Key != nil {
+			sorted = appendNew(sorted, column)
+		} else if l.Shown = append(l.Shown, column); column.Name == Overhead || column.Name == OverheadChildren {
+			l.Sorted = append(l.Sorted, column)
+		}
+	}
+	if slices.ContainsFunc(sorted, func(c Column) bool { return c.Measure != nil }) {
+		l.Sorted = nil
+	}
+	return Layout{appendNew(l.Shown, sorted...), appendNew(l.Sorted, sorted...)}, err
+}
+
+// Keys returns the sort keys, in the order that they are sorted by.
+func (l *Layout) Keys() (keys []*profile.Key) {
+	for _, column := range l.Sorted {
+		if column.Key != nil {
+			keys = append(keys, column.Key)
+		}
+	}
+	return keys
+}
+
+// keyIndex returns the place of a column's key in Keys.
+func (l *Layout) keyIndex(column *Column) int {
+	return slices.IndexFunc(l.Keys(), func(key *profile.Key) bool { return key.Name == column.Name })
+}
+
+// Criteria returns the order of the rows of a table made with Keys.
+func (l *Layout) Criteria() (criteria []profile.Criterion) {
+	for _, column := range l.Sorted {
+		criteria = append(criteria, profile.Criterion{Measure: column.Measure, Key: l.keyIndex(&column)})
+	}
+	return criteria
+}
+
+func percent(part, whole uint64) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return 100 * float64(part) / float64(whole)
+}
+
+func appendPercent(dst []byte, part, whole uint64) []byte {
+	return append(strconv.AppendFloat(dst, percent(part, whole), 'f', 2, 64), '%')
+}

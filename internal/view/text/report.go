@@ -1,0 +1,137 @@
+// Package text prints a profile as perf's report --stdio does.
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+// Grouping says which events share a table.
+type Grouping int
+
+// The groupings.
+const (
+	GroupAsRecorded Grouping = iota
+	GroupNone
+	GroupAll // the recorded groups, or if there are none, all events as one
+)
+
+// Report says how to print a profile.
+type Report struct {
+	Layout       Layout
+	CallGraph    CallGraph
+	Grouping     Grouping
+	Separator    string // between fields, in place of two spaces
+	Widths       []int  // by column; zero fits the contents
+	PercentLimit float64
+	Relative     bool // shares are of the samples that pass the filter, not of all
+	Verbose      bool // give each symbol's address and source
+	Quiet        bool // print only the rows
+}
+
+// Write prints one table for each event or group that has samples. The tabulator's keys are the layout's.
+func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*perfdata.Event, lost uint64) error {
+	printer := parallel.NewPrinter(out)
+	comment := func(text []byte) (err error) {
+		if !r.Quiet {
+			_, err = out.Write(text)
+		}
+		return err
+	}
+	if err := comment(appendPreamble(nil, &tabulator.Filter, lost)); err != nil {
+		return err
+	}
+	for _, group := range r.groups(tabulator.Profile, events) {
+		t := r.newTable(tabulator.Table(group.events))
+		err := comment(t.appendTitles(t.appendTotals(nil, group.name)))
+		if err == nil {
+			err = t.writeRows(printer, r.CallGraph.Mode != GraphNone && analyze.HasStacks(events[group.leader]))
+		}
+		if err == nil {
+			err = comment([]byte("\n\n"))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendPreamble(dst []byte, filter *profile.Filter, lost uint64) []byte {
+	only := func(what string, names []string) {
+		if len(names) == 1 {
+			dst = fmt.Appendf(dst, "# %s: %s\n", what, safetext.Clean(names[0]))
+		}
+	}
+	only("comm", filter.Comms)
+	only("dso", filter.Objects)
+	only("symbol", filter.Symbols)
+	return fmt.Appendf(dst, "#\n# Total Lost Samples: %d\n#\n", lost)
+}
+
+// group is the events of one table.
+type group struct {
+	name   string
+	leader int
+	events []int32
+}
+
+func (r *Report) groups(p *profile.Profile, events []*perfdata.Event) (groups []group) {
+	sampled := make([]bool, len(events))
+	for _, context := range p.Contexts {
+		sampled[context.Event] = true
+	}
+	recorded := slices.ContainsFunc(events, func(e *perfdata.Event) bool { return e.GroupSize > 1 })
+	for _, event := range events {
+		leader := event.Leader
+		if r.Grouping == GroupNone {
+			leader = event.Index
+		} else if r.Grouping == GroupAll && !recorded {
+			leader = 0
+		}
+		if !sampled[event.Index] {
+			continue
+		}
+		if len(groups) == 0 || groups[len(groups)-1].leader != leader {
+			groups = append(groups, group{leader: leader})
+		}
+		last := &groups[len(groups)-1]
+		last.events = append(last.events, int32(event.Index))
+	}
+	for i := range groups {
+		g := &groups[i]
+		names := make([]string, len(g.events))
+		for n, event := range g.events {
+			names[n] = events[event].Name
+		}
+		if g.name = strings.Join(names, ", "); r.Grouping != GroupNone && events[g.leader].GroupSize > 1 {
+			g.name = cmp.Or(events[g.leader].GroupName, "anon group") + " { " + g.name + " }"
+		}
+	}
+	return groups
+}
+
+func (t *table) appendTotals(dst []byte, name string) []byte {
+	var sum profile.Weight
+	for _, total := range t.totals {
+		sum.Add(total)
+	}
+	unit, noun := 0, "event"
+	for ; sum.Count > 1000 && unit < 3; unit++ {
+		sum.Count /= 1000
+	}
+	if len(t.Events) > 1 {
+		noun = "events"
+	}
+	return fmt.Appendf(dst, "# Samples: %d%c of %s '%s'\n# Event count (approx.): %d\n#\n",
+		sum.Count, " KMG"[unit], noun, safetext.Clean(name), sum.Period)
+}

@@ -1,0 +1,189 @@
+package text
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+const (
+	shareWidth = 8
+	countWidth = 12
+	// rowsPerPiece rows are formatted at a time, by one worker. Rows with trees take far longer each.
+	rowsPerPiece, treesPerPiece = 256, 4
+)
+
+// table prints the rows of one profile.Table.
+type table struct {
+	*Report
+	*profile.Table
+	rows   []profile.Row
+	totals []profile.Weight // what shares are of
+	cells  [][]string       // by column and row, for keys
+	widths []int            // by column; of one event's part, for a measure
+}
+
+func (r *Report) newTable(sums *profile.Table) *table {
+	t := &table{Report: r, Table: sums, totals: sums.Totals}
+	if r.Relative {
+		t.totals = sums.Kept
+	}
+	sums.Rows = slices.DeleteFunc(sums.Rows, func(row profile.Row) bool {
+		return percent(row.Stats[0].Children, t.totals[0].Period) < r.PercentLimit
+	})
+	sums.Sort(r.Layout.Criteria()...)
+	t.rows = sums.Rows
+	for i := range r.Layout.Shown {
+		t.measure(i)
+	}
+	return t
+}
+
+// measure spells a column's cells, and decides its width.
+func (t *table) measure(at int) {
+	column := &t.Layout.Shown[at]
+	var (
+		cells []string
+		width = shareWidth
+		least = 1
+	)
+	switch {
+	case column.Key != nil:
+		cells, width = t.spell(column), len(column.Title)
+		for _, cell := range cells {
+			width = max(width, utf8.RuneCountInString(cell))
+		}
+	case column.isCount:
+		width = countWidth
+	default:
+		width = max(width, len(column.Title))
+		least = width
+	}
+	if at < len(t.Widths) && t.Widths[at] > 0 {
+		width = max(t.Widths[at], least)
+	}
+	t.cells, t.widths = append(t.cells, cells), append(t.widths, width)
+}
+
+func (t *table) spell(column *Column) []string {
+	cells, key := make([]string, len(t.rows)), t.Layout.keyIndex(column)
+	for i := range t.rows {
+		cell := column.Key.Format(t.Value(&t.rows[i], key), t.Style)
+		if t.Verbose && column.Name == profile.KeySymbol {
+			cell = t.source(t.Site(&t.rows[i])) + cell
+		}
+		cells[i] = safetext.Field(cell, t.Separator)
+	}
+	return cells
+}
+
+// source gives a site's address, and a letter for where its name came from.
+func (t *table) source(site profile.Site) string {
+	address, letter := site.Offset, byte('!')
+	if object := site.Place.Object; object != nil {
+		symbols := t.Resolver.Table(object)
+		address, letter = symbols.Address(address), symbols.Letter()
+	}
+	return fmt.Sprintf("%-#18x %c ", address, letter)
+}
+
+func (t *table) separator() string {
+	if t.Separator != "" {
+		return t.Separator
+	}
+	return "  "
+}
+
+func (t *table) appendTitles(dst []byte) []byte {
+	var titles, rules []string
+	for at, column := range t.Layout.Shown {
+		title, width := column.Title, t.widths[at]
+		if column.Name == Overhead && t.Children {
+			title = "Self"
+		}
+		if column.Key != nil {
+			title = fmt.Sprintf("%-*.*s", width, width, title)
+		} else {
+			width *= len(t.Events)
+			title = fmt.Sprintf("%*s", width, title)
+		}
+		titles, rules = append(titles, title), append(rules, strings.Repeat(".", width))
+	}
+	if dst = fmt.Appendf(dst, "# %s\n", strings.Join(titles, t.separator())); t.Separator == "" {
+		dst = fmt.Appendf(dst, "# %s\n#\n", strings.Join(rules, "  "))
+	}
+	return dst
+}
+
+func appendSpaces(dst []byte, n int) []byte {
+	for range n {
+		dst = append(dst, ' ')
+	}
+	return dst
+}
+
+func (t *table) appendRow(dst []byte, index int) []byte {
+	for at := range t.Layout.Shown {
+		if at > 0 || t.Separator == "" {
+			dst = append(dst, t.separator()...)
+		}
+		if cells := t.cells[at]; cells != nil {
+			dst = appendCell(dst, cells[index], t.widths[at])
+		} else {
+			dst = t.appendMeasure(dst, at, &t.rows[index])
+		}
+	}
+	return append(bytes.TrimRight(dst, " "), '\n')
+}
+
+// appendCell pads or cuts text to a width.
+func appendCell(dst []byte, text string, width int) []byte {
+	for at := range text {
+		if width == 0 {
+			return append(dst, text[:at]...)
+		}
+		width--
+	}
+	return appendSpaces(append(dst, text...), width)
+}
+
+func (t *table) appendMeasure(dst []byte, at int, row *profile.Row) []byte {
+	column, start := &t.Layout.Shown[at], len(dst)
+	var digits [32]byte
+	for event := range row.Stats {
+		value := column.Measure(&row.Stats[event])
+		number := strconv.AppendUint(digits[:0], value, 10)
+		if !column.isCount {
+			number = appendPercent(digits[:0], value, t.totals[event].Period)
+		}
+		padding := 1
+		if t.Separator == "" {
+			padding = max(1, t.widths[at]-len(number))
+		}
+		dst = append(appendSpaces(dst, padding), number...)
+	}
+	return appendSpaces(dst, t.widths[at]*len(row.Stats)-(len(dst)-start))
+}
+
+func (t *table) writeRows(printer *parallel.Printer, withTrees bool) error {
+	var trees *trees
+	size := rowsPerPiece
+	if withTrees {
+		trees, size = newTrees(t), treesPerPiece
+	}
+	return printer.Print((len(t.rows)+size-1)/size, func(dst []byte, worker, piece int) []byte {
+		for i := piece * size; i < min((piece+1)*size, len(t.rows)); i++ {
+			if dst = t.appendRow(dst, i); withTrees {
+				dst = trees.append(dst, worker, &t.rows[i])
+			}
+		}
+		return dst
+	})
+}

@@ -1,0 +1,191 @@
+package text
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+const (
+	treeMargin = "            "
+	levelBar   = "|          "
+	levelBlank = "           "
+)
+
+// trees prints the call graphs under a table's rows.
+type trees struct {
+	*table
+	forest  *profile.Forest
+	workers []*treeWriter
+}
+
+// treeWriter is one worker's part of trees.
+type treeWriter struct {
+	*trees
+	grower *profile.Grower
+	labels []string // spelt when first needed
+	text   []byte
+}
+
+func newTrees(t *table) *trees {
+	g := &t.CallGraph
+	forest := t.Forest(t.rows, profile.TreeOptions{
+		Keys: g.keys(), CallerFirst: g.Order == OrderCaller,
+		Threshold: g.Threshold, Whole: t.totals[0].Period, Relative: g.Mode == GraphRelative,
+	})
+	return &trees{t, forest, make([]*treeWriter, parallel.Workers())}
+}
+
+func (t *trees) append(dst []byte, worker int, row *profile.Row) []byte {
+	if t.workers[worker] == nil {
+		t.workers[worker] = &treeWriter{trees: t, grower: t.forest.NewGrower(), labels: make([]string, t.forest.Labels())}
+	}
+	w := t.workers[worker]
+	root := w.grower.Tree(row)
+	if len(root.Children) == 0 {
+		return dst
+	}
+	if w.text = dst; t.CallGraph.Mode == GraphFlat || t.CallGraph.Mode == GraphFolded {
+		w.paths(&root)
+	} else {
+		w.tree(&root, row)
+	}
+	return w.text
+}
+
+func (w *treeWriter) write(parts ...string) {
+	for _, part := range parts {
+		w.text = append(w.text, part...)
+	}
+}
+
+func (w *treeWriter) label(frame int32) string {
+	if w.labels[frame] == "" {
+		values := w.forest.Label(frame)
+		label := profile.FunctionLabel(&values[0])
+		if name := values[0].Text; len(values) > 1 && name != "" {
+			// Without a line the value is the function and an offset, and the function has been said.
+			label = name + " " + strings.Replace(values[1].Text, name+"+", "+", 1) + label[len(name):]
+		}
+		separator := ""
+		if w.CallGraph.Mode == GraphFolded {
+			separator = cmp.Or(w.Separator, ";")
+		}
+		w.labels[frame] = safetext.Field(label, separator)
+	}
+	return w.labels[frame]
+}
+
+func (w *treeWriter) value(weight profile.Weight, whole uint64) {
+	switch w.CallGraph.value {
+	case asPeriod:
+		w.text = strconv.AppendUint(w.text, weight.Period, 10)
+	case asCount:
+		w.text = strconv.AppendUint(w.text, weight.Count, 10)
+	default:
+		w.text = appendPercent(w.text, weight.Period, whole)
+	}
+}
+
+func (w *treeWriter) limit(n int) int {
+	if w.CallGraph.Limit > 0 {
+		return min(n, w.CallGraph.Limit)
+	}
+	return n
+}
+
+func (w *treeWriter) tree(root *profile.Node, row *profile.Row) {
+	node, margin := root, treeMargin
+	if trunk := &root.Children[0]; len(root.Children) == 1 && trunk.Total.Period == row.Stats[0].Children {
+		// All of the row goes one way, which needs no figure.
+		frames := trunk.Frames
+		if w.Keys[0].Name == profile.KeySymbol && w.label(frames[0]) == profile.FunctionLabel(w.Value(row, 0)) {
+			frames = frames[1:] // the row has just said it
+		}
+		for i, frame := range frames {
+			if i == 0 {
+				w.write(margin, "|\n", margin, "---")
+				margin += "   "
+			} else {
+				w.write(margin)
+			}
+			w.write(w.label(frame), "\n")
+		}
+		node = trunk
+	}
+	node.Children = node.Children[:w.limit(len(node.Children))]
+	w.branches(node, margin)
+	w.write("\n")
+}
+
+func (w *treeWriter) branches(node *profile.Node, margin string) {
+	whole, rest := w.totals[0].Period, profile.Weight{}
+	if w.CallGraph.Mode == GraphRelative && len(node.Children) > 0 {
+		rest = node.Total.Minus(node.Self)
+		whole = rest.Period
+		for _, child := range node.Children {
+			rest = rest.Minus(child.Total)
+		}
+	}
+	fork := func(level string, weight profile.Weight, label string) {
+		w.write(margin, levelBar, "\n", margin, level[:1], "--")
+		w.value(weight, whole)
+		w.write("--", label, "\n")
+	}
+	for i := range node.Children {
+		child, level := &node.Children[i], levelBar
+		if i == len(node.Children)-1 && rest.Period == 0 {
+			level = levelBlank
+		}
+		fork(level, child.Total, w.label(child.Frames[0]))
+		for _, frame := range child.Frames[1:] {
+			w.write(margin, level, w.label(frame), "\n")
+		}
+		w.branches(child, margin+level)
+	}
+	if rest.Period > 0 {
+		w.write(margin, " --")
+		w.value(rest, whole)
+		w.write("--[...]\n")
+	}
+}
+
+type wholePath struct {
+	frames []int32
+	weight profile.Weight
+}
+
+func (w *treeWriter) gather(paths []wholePath, node *profile.Node, above []int32) []wholePath {
+	frames := append(above, node.Frames...)
+	if node.Self.Count > 0 && percent(node.Self.Period, w.totals[0].Period) >= w.CallGraph.Threshold {
+		paths = append(paths, wholePath{slices.Clone(frames), node.Self})
+	}
+	for i := range node.Children {
+		paths = w.gather(paths, &node.Children[i], frames)
+	}
+	return paths
+}
+
+func (w *treeWriter) paths(root *profile.Node) {
+	paths := w.gather(nil, root, nil)
+	slices.SortStableFunc(paths, func(a, b wholePath) int { return cmp.Compare(b.weight.Period, a.weight.Period) })
+	before, first, between, after := "", " ", cmp.Or(w.Separator, ";"), "\n"
+	if w.CallGraph.Mode == GraphFlat {
+		before, first, after = levelBlank, "\n"+treeMargin+"    ", "\n\n"
+		between = first
+	}
+	for _, path := range paths[:w.limit(len(paths))] {
+		w.write(before)
+		w.value(path.weight, w.totals[0].Period)
+		w.write(first, w.label(path.frames[0]))
+		for _, frame := range path.frames[1:] {
+			w.write(between, w.label(frame))
+		}
+		w.write(after)
+	}
+}
