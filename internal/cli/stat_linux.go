@@ -28,7 +28,7 @@ type statFlags struct {
 	view    counts.Stat
 
 	groupings                [counting.PerNode + 1]bool
-	detail, logFD            int
+	detail, logFD, verbosity int
 	delay, timeout, interval uint32 // milliseconds
 	output                   string
 	bigNumbers, null         bool
@@ -60,6 +60,7 @@ func (f *statFlags) register(flags *pflag.FlagSet) {
 	f.target.register(flags)
 	o := &f.options
 	flags.CountVarP(&f.detail, "detailed", "d", "add cache events; -dd and -ddd add more")
+	flags.CountVarP(&f.verbosity, "verbose", "v", "say why an event is not supported; -vv also prints what is asked of the kernel")
 	flags.BoolVarP(&f.null, "null", "n", false, "count nothing, and only time the command")
 	flags.IntVarP(&o.Runs, "repeat", "r", 1, "run the command `N` times, and give means with their spread; 0 means until Ctrl-C")
 	flags.Uint32VarP(&f.interval, "interval-print", "I", 0, "print the counts of every `MS` milliseconds")
@@ -92,7 +93,9 @@ func (f *statFlags) run(cmd *cobra.Command, workload []string) (err error) {
 	if err != nil {
 		return err
 	}
-	f.view.Out = out
+	if f.view.Out = out; f.verbosity > 1 {
+		counts.Attrs(cmd.ErrOrStderr(), f.options.Requests())
+	}
 	// The signals stay caught to the end: a second Ctrl-C must not cost the counts.
 	f.options.Signals, _ = launch.Interrupts()
 	outcome, err := f.options.Repeat()
@@ -102,7 +105,7 @@ func (f *statFlags) run(cmd *cobra.Command, workload []string) (err error) {
 	if file, ok := out.(*os.File); ok && f.output != "" && file != os.Stderr {
 		err = errors.Join(err, file.Close())
 	}
-	if f.view.Separator == "" && !f.view.JSON || f.output != "" {
+	if f.view.Separator == "" && !f.view.JSON || f.output != "" || f.verbosity > 0 {
 		f.explain(cmd, &outcome)
 	}
 	switch caught, interrupted := outcome.Interrupt.(syscall.Signal); {
@@ -120,6 +123,11 @@ func (f *statFlags) run(cmd *cobra.Command, workload []string) (err error) {
 func (f *statFlags) explain(cmd *cobra.Command, outcome *counting.Outcome) {
 	if signal := outcome.Exit.Signal; signal != 0 && outcome.Interrupt == nil {
 		notice(cmd, "%s was ended by signal %d (%v)", f.options.Command.Args[0], int(signal), signal)
+	}
+	if f.verbosity > 0 {
+		for _, reason := range outcome.Unsupported {
+			notice(cmd, "%v", reason)
+		}
 	}
 	if len(outcome.Hidden) > 0 {
 		notice(cmd, "only the kernel sees %s; to count there, run as root, or 'sudo sysctl kernel.perf_event_paranoid=1'", strings.Join(outcome.Hidden, " and "))

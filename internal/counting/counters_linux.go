@@ -13,10 +13,9 @@ import (
 // counters are the open events of one run.
 type counters struct {
 	table
-	scope       *capture.Scope
-	set         *capture.Set
-	descriptors [][]capture.Descriptor // by source
-	started     time.Time
+	scope   *capture.Scope
+	set     *capture.Set
+	started time.Time
 }
 
 // startsAtExec reports whether the kernel starts an event, so that nothing from before the workload's exec is counted.
@@ -24,14 +23,22 @@ func (o *Options) startsAtExec(e *event.Event) bool {
 	return o.Target.IsWorkload() && o.Delay == 0 && !e.SystemWide
 }
 
-// Attr returns what is asked of the kernel to count an event.
-func (o *Options) Attr(e *event.Event) abi.Attr {
-	attr := e.Attr
-	attr.ReadFormat = capture.CountingFormat
-	attr.Set(abi.AttrInherit, !o.NoInherit)
-	attr.Set(abi.AttrDisabled, !e.Member)
-	attr.Set(abi.AttrEnableOnExec, !e.Member && o.startsAtExec(e))
-	return attr
+// Requests returns the events with the attrs that are asked of the kernel. They are the ones that perf asks for.
+func (o *Options) Requests() []event.Event {
+	events := slices.Clone(o.Events)
+	for _, group := range event.Groups(events) {
+		for i := range group {
+			e := &group[i]
+			e.Attr.SampleType, e.Attr.ReadFormat = abi.SampleIdentifier, capture.CountFormat
+			if len(group) > 1 && len(group) <= capture.MaxGroupRead {
+				e.Attr.ReadFormat = capture.GroupCountFormat
+			}
+			e.Attr.Set(abi.AttrInherit, !o.NoInherit)
+			e.Attr.Set(abi.AttrDisabled, !e.Member)
+			e.Attr.Set(abi.AttrEnableOnExec, !e.Member && o.startsAtExec(e))
+		}
+	}
+	return events
 }
 
 func (o *Options) open(workload int) (*counters, error) {
@@ -40,9 +47,8 @@ func (o *Options) open(workload int) (*counters, error) {
 		target.Cgroups = nil
 	}
 	var events []event.Event
-	for i, e := range o.Events {
+	for i, e := range o.Requests() {
 		if e.Tool == 0 {
-			e.Attr = o.Attr(&e)
 			if events = append(events, e); perEvent && i < len(o.Target.Cgroups) {
 				target.Cgroups = append(target.Cgroups, o.Target.Cgroups[i])
 			}
@@ -66,16 +72,16 @@ func (c *counters) describe(events []event.Event) {
 	placeOf := c.findPlaces()
 	opened := c.set.Events
 	for _, e := range events {
-		s, descriptors := source{Event: e}, []capture.Descriptor(nil)
+		s := source{Event: e}
 		if e.Tool == 0 {
 			o := &opened[0]
-			s = source{Event: o.Event, cgroup: o.Cgroup, unsupported: o.Err != nil, hidden: o.UserOnly && o.InKernelOnly()}
-			descriptors, opened = o.Descriptors, opened[1:]
+			s = source{Event: o.Event, cgroup: o.Cgroup, unsupported: o.Err, hidden: o.UserOnly && o.InKernelOnly()}
+			for _, d := range o.Descriptors {
+				s.counters = append(s.counters, counter{placeOf(d.Place), d.CPU, d.Thread.Tid})
+			}
+			opened = opened[1:]
 		}
-		for _, d := range descriptors {
-			s.counters = append(s.counters, counter{placeOf(d.Place), d.CPU, d.Thread.Tid})
-		}
-		c.sources, c.descriptors = append(c.sources, s), append(c.descriptors, descriptors)
+		c.sources = append(c.sources, s)
 	}
 }
 
@@ -128,17 +134,22 @@ func (c *counters) readTimes(s *snapshot) {
 // read returns the totals so far. A counter that cannot be read keeps its earlier total.
 func (c *counters) read(earlier *snapshot) (*snapshot, error) {
 	s := &snapshot{at: time.Since(c.started), readings: make([][]reading, len(c.sources))}
-	for i, descriptors := range c.descriptors {
-		s.readings[i] = make([]reading, len(descriptors))
-		for j, d := range descriptors {
-			value, enabled, running, ok, err := d.Count()
-			if err != nil {
-				return nil, err
-			}
-			if s.readings[i][j] = (reading{value, enabled, running}); !ok {
-				s.readings[i][j] = earlier.reading(i, j)
-			}
+	counts, err := c.set.Counts()
+	if err != nil {
+		return nil, err
+	}
+	for i := range c.sources {
+		if c.sources[i].Tool != 0 {
+			continue
 		}
+		for j, count := range counts[0] {
+			now := reading{count.Value, count.Enabled, count.Running}
+			if count.Lost {
+				now = earlier.reading(i, j)
+			}
+			s.readings[i] = append(s.readings[i], now)
+		}
+		counts = counts[1:]
 	}
 	c.readTimes(s)
 	return s, nil

@@ -63,7 +63,8 @@ type Result struct {
 	User, System  time.Duration // the workload's, if HasTimes
 	HasTimes      bool
 	// Hidden names the events that only happen in the kernel, which this user may not count.
-	Hidden []string
+	Hidden      []string
+	Unsupported []error // why the machine could not count some
 }
 
 // Moments accumulates a mean and a variance by Welford's method.

@@ -15,7 +15,7 @@ func tryOpen(events []event.Event) (supported bool, err error) {
 		return false, err
 	}
 	c.set.Close()
-	return slices.ContainsFunc(c.sources, func(s source) bool { return !s.unsupported }), nil
+	return slices.ContainsFunc(c.sources, func(s source) bool { return s.unsupported == nil }), nil
 }
 
 // Probe returns why counting these events in a command would fail, or nil.

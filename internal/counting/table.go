@@ -21,7 +21,7 @@ type source struct {
 	event.Event
 	cgroup      string
 	counters    []counter
-	unsupported bool
+	unsupported error
 	hidden      bool // it happens in the kernel only, and the kernel lets us count user code only
 }
 
@@ -79,6 +79,8 @@ func (t *table) between(from, to *snapshot) Result {
 		default:
 			if s.hidden {
 				r.Hidden = append(r.Hidden, s.Written)
+			} else if s.unsupported != nil {
+				r.Unsupported = append(r.Unsupported, s.unsupported)
 			}
 			r.Counts = append(r.Counts, t.sum(count, parts, from, to)...)
 		}
@@ -95,7 +97,7 @@ func (t *table) rows() (rows [][]int) {
 		s := &t.sources[i]
 		row, begun := latest[t.name(s)]
 		switch {
-		case s.unsupported && s.Implied && s.Generic != "cycles": // one line is enough to say that there are none
+		case s.unsupported != nil && s.Implied && s.Generic != "cycles": // one line is enough to say that there are none
 		case begun && s.Instance > 0:
 			rows[row] = append(rows[row], i)
 		default:

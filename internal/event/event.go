@@ -100,3 +100,14 @@ func (e *Event) InKernelOnly() bool {
 	return e.Attr.IsSoftware(abi.SoftwareContextSwitches) || e.Attr.IsSoftware(abi.SoftwareCPUMigrations) ||
 		e.Attr.IsSoftware(abi.SoftwareCgroupSwitches)
 }
+
+// Groups cuts a list of events into its groups and its lone events. They share its memory.
+func Groups(events []Event) (groups [][]Event) {
+	start := 0
+	for end := 1; end <= len(events); end++ {
+		if end == len(events) || !events[end].Member {
+			groups, start = append(groups, events[start:end]), end
+		}
+	}
+	return groups
+}

@@ -8,15 +8,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/perfx/perfx/internal/abi"
 )
 
-// Machine is where event names are looked up. It reads only what a name needs, and is not safe for concurrent use.
+// Machine is where event names are looked up. It reads only what a name needs.
 type Machine struct {
 	devices fs.FS   // /sys/bus/event_source/devices
 	tracing []fs.FS // the places where tracefs may be
-	pmus    []*pmu  // nil until they are needed
+	// A server has hundreds of PMUs, and most commands need only the cores.
+	cores, allPMUs func() []*pmu
 }
 
 // Host returns this machine. As in perf, SYSFS_PATH names a tree to use in place of /sys.
@@ -30,10 +32,13 @@ func NewMachine(sysfs fs.FS) *Machine {
 		sub, _ := fs.Sub(sysfs, dir) // cannot fail: the paths are valid
 		return sub
 	}
-	return &Machine{
+	m := &Machine{
 		devices: under("bus/event_source/devices"),
 		tracing: []fs.FS{under("kernel/tracing"), under("kernel/debug/tracing")},
 	}
+	m.cores = sync.OnceValue(func() []*pmu { return m.readPMUs(true) })
+	m.allPMUs = sync.OnceValue(func() []*pmu { return slices.Concat(m.cores(), m.readPMUs(false)) })
+	return m
 }
 
 // pmu is a folder under /sys/bus/event_source/devices.
@@ -44,35 +49,37 @@ type pmu struct {
 	core       bool // it has the generic hardware events
 	systemWide bool
 	devices    fs.FS
+	aliases    func() []string // the names of its events
 }
 
-func (m *Machine) allPMUs() []*pmu {
-	if m.pmus != nil {
-		return m.pmus
-	}
-	m.pmus = []*pmu{}
+// readPMUs reads the cores' PMUs, or else the others.
+func (m *Machine) readPMUs(cores bool) (pmus []*pmu) {
 	for _, name := range fileNames(m.devices, ".") {
-		p := &pmu{name: name, devices: m.devices}
+		_, noCPUs := fs.Stat(m.devices, name+"/cpus")
+		p := &pmu{name: name, devices: m.devices, core: noCPUs == nil || name == "cpu" || name == "cpum_cf"}
+		if p.core != cores {
+			continue
+		}
 		kind, err := strconv.ParseUint(p.read("type"), 10, 32)
 		if err != nil {
 			continue
 		}
-		p.kind, p.cpus = abi.EventType(kind), p.read("cpus")
-		if p.core = p.cpus != "" || name == "cpu" || name == "cpum_cf"; !p.core {
+		if p.kind = abi.EventType(kind); p.core {
+			p.cpus = p.read("cpus")
+		} else {
 			p.cpus = p.read("cpumask")
 			// Arm's profiling extension and AMD's IBS name their CPUs too, but follow tasks.
 			p.systemWide = p.cpus != "" && !strings.HasPrefix(name, "arm_spe") && !strings.HasPrefix(name, "ibs_")
 		}
-		m.pmus = append(m.pmus, p)
+		p.aliases = sync.OnceValue(p.readAliases)
+		pmus = append(pmus, p)
 	}
-	return m.pmus
+	return pmus
 }
 
 func (m *Machine) pmusWhere(keep func(*pmu) bool) []*pmu {
 	return slices.DeleteFunc(slices.Clone(m.allPMUs()), func(p *pmu) bool { return !keep(p) })
 }
-
-func (m *Machine) cores() []*pmu { return m.pmusWhere(func(p *pmu) bool { return p.core }) }
 
 // HasCorePMU reports whether the machine has hardware counters.
 func (m *Machine) HasCorePMU() bool { return len(m.cores()) > 0 }
@@ -107,7 +114,7 @@ func (p *pmu) read(name string) string {
 
 func (p *pmu) formats() []string { return fileNames(p.devices, p.name+"/format") }
 
-func (p *pmu) aliases() []string {
+func (p *pmu) readAliases() []string {
 	return slices.DeleteFunc(fileNames(p.devices, p.name+"/events"), func(name string) bool {
 		return slices.Contains([]string{".scale", ".unit", ".per-pkg", ".snapshot"}, path.Ext(name))
 	})

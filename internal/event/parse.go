@@ -284,13 +284,15 @@ func (p *parser) breakpoint(address token) (events []Event, err error) {
 // fromPMUs resolves PMU/TERMS/, or the name of an event that some PMUs have.
 func (m *Machine) fromPMUs(name token, terms []term, hasTerms bool) (events []Event, err error) {
 	var pmus []*pmu
-	if hasTerms {
+	_, generic := builtinOrRaw(name.text)
+	if hasTerms && !generic {
 		pmus = m.pmusNamed(name.text)
 	}
 	if len(pmus) == 0 {
-		_, generic := builtinOrRaw(name.text)
-		pmus = m.pmusWhere(func(p *pmu) bool { return generic && p.core || !generic && p.alias(name.text) != "" })
 		terms = append([]term{{key: name}}, terms...)
+		if pmus = m.cores(); !generic {
+			pmus = m.pmusWhere(func(p *pmu) bool { return p.alias(name.text) != "" })
+		}
 	}
 	for _, p := range pmus {
 		e, failure := m.pmuEvent(p, terms)

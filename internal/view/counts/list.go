@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/perfx/perfx/internal/event"
+	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/safetext"
+	"github.com/perfx/perfx/internal/view/header"
 )
 
 // eventType is perf's label for a kind of event.
@@ -56,4 +58,18 @@ func EventsJSON(w io.Writer, entries []event.Entry) error {
 		objects = append(objects, o)
 	}
 	return jsonEncoder(w).Encode(objects)
+}
+
+// Attrs prints the events' attrs, laid out as in perf stat -vv.
+func Attrs(w io.Writer, events []event.Event) {
+	rule := strings.Repeat("-", 60)
+	for _, e := range events {
+		if e.Tool == 0 {
+			fmt.Fprintf(w, "%s\nperf_event_attr:\n", rule)
+			for _, field := range header.AttrFields(&perfdata.Event{Name: e.Name, Attr: e.Attr}, nil) {
+				fmt.Fprintf(w, "  %-32s %s\n", field.Name, safetext.Clean(field.Value))
+			}
+			fmt.Fprintln(w, rule)
+		}
+	}
 }
