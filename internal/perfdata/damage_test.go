@@ -3,7 +3,6 @@ package perfdata
 import (
 	"bytes"
 	"errors"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/testenv"
 )
 
 func TestTruncationKeepsEveryWholeSample(t *testing.T) {
@@ -38,34 +38,12 @@ func TestTruncationKeepsEveryWholeSample(t *testing.T) {
 	})
 }
 
-func corrupt(file []byte, seed uint64) []byte {
-	random := rand.New(rand.NewPCG(seed, 1))
-	file = bytes.Clone(file)
-	at := random.IntN(len(file))
-	if seed%4 == 0 { // the few bytes at either end hold most of the structure
-		at = (len(file) - 1000 + random.IntN(2500)) % len(file)
-	}
-	switch span := file[at:min(len(file), at+1+random.IntN(64))]; random.IntN(5) {
-	case 0:
-		clear(span)
-	case 1:
-		copy(span, bytes.Repeat([]byte{0xff}, 8))
-	case 2:
-		copy(span, file[random.IntN(len(file)):])
-	case 3:
-		return slices.Delete(file, at, at+len(span))
-	default:
-		file[at] ^= 1 << random.IntN(8)
-	}
-	return file
-}
-
 func TestCorruptionIsNeverSilent(t *testing.T) {
 	eachShape(t, func(t *testing.T, c recipe) {
 		file, samples := c.make(t)
 		want, refused := mustRead(t, file), 0
 		for seed := range uint64(2000) {
-			found, err := readBytes(corrupt(file, seed))
+			found, err := readBytes(testenv.Corrupt(file, seed))
 			switch {
 			case err != nil:
 				refused++
