@@ -164,6 +164,11 @@ func (o *Sampling) setCallGraph(e *event.Event, graph CallGraph) error {
 	return nil
 }
 
+// IsAuto reports whether an event was set up for CallGraphAuto.
+func IsAuto(attr *abi.Attr) bool {
+	return attr.SampleType.Has(abi.SampleStackUser) && !attr.Has(abi.AttrExcludeCallchainUser)
+}
+
 const arm64LinkRegister = 1 << 30
 
 // userRegisters is every register in the architecture's perf_regs.h that the kernel will dump.

@@ -58,6 +58,9 @@ type Totals struct {
 type Batch struct {
 	Sideband []byte // in time order
 	Samples  []byte // one CPU after another, with the records of loss, throttling and switches
+
+	// MaxDump, if the caller sets it, is the most bytes that Next keeps of a CallGraphAuto stack dump.
+	MaxDump int
 }
 
 // Records visits the records of a part of a batch.
@@ -221,7 +224,7 @@ func (s *Stream) Next(batch *Batch) (more bool, err error) {
 	for _, r := range s.sampleRings {
 		r.look()
 	}
-	batch.Sideband, batch.Samples = s.drainSideband(batch.Sideband[:0]), s.drainSamples(batch.Samples[:0])
+	batch.Sideband, batch.Samples = s.drainSideband(batch.Sideband[:0]), s.drainSamples(batch.Samples[:0], batch.MaxDump)
 	if !more {
 		batch.Samples = s.appendLosses(batch.Samples)
 	}
@@ -289,14 +292,17 @@ func (s *Stream) drainSideband(dst []byte) []byte {
 	return dst
 }
 
-func (s *Stream) drainSamples(dst []byte) []byte {
+func (s *Stream) drainSamples(dst []byte, maxDump int) []byte {
 	for _, r := range s.sampleRings {
 		r.drain(func(header abi.Header, record []byte) {
 			switch header.Type {
 			case abi.RecordSample:
 				s.Totals.Samples++
 				// A dump takes its full size in the ring, however little of it the stack filled.
-				if layout := s.sampleLayout(record); layout.Attr.SampleType.Has(abi.SampleStackUser) && layout.DecodeSample(record, &s.sample) {
+				if layout := s.SampleLayout(record); layout.Attr.SampleType.Has(abi.SampleStackUser) && layout.DecodeSample(record, &s.sample) {
+					if maxDump > 0 && IsAuto(&layout.Attr) {
+						s.sample.UserStack = s.sample.UserStack[:min(len(s.sample.UserStack), maxDump)]
+					}
 					dst = layout.AppendSample(dst, &s.sample)
 					return
 				}
@@ -312,7 +318,8 @@ func (s *Stream) drainSamples(dst []byte) []byte {
 	return dst
 }
 
-func (s *Stream) sampleLayout(record []byte) *abi.Layout {
+// SampleLayout returns the layout of the event that took a sample.
+func (s *Stream) SampleLayout(record []byte) *abi.Layout {
 	if len(s.Events) == 1 {
 		return s.Layout()
 	}

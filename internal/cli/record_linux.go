@@ -112,6 +112,9 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 		place = "standard output"
 	}
 	say("wrote %d samples to %s (%.2f MB)", r.Samples, place, float64(r.Size)/1e6)
+	if r.Stacks.Total() > 0 {
+		say("%s", r.Stacks.Summary())
+	}
 	if r.ReachedMaxSize {
 		say("stopped early, because the recording reached --max-size")
 	}

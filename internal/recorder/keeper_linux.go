@@ -30,6 +30,7 @@ type keeper struct {
 	clock   perfdata.ClockData
 	release string
 	vdsoID  func() string
+	mapped  *mappedFiles // nil unless stacks are unwound while recording
 
 	parents   map[int32]int32        // of the living processes that we saw start
 	versions  map[fileVersion]string // content ids
@@ -127,7 +128,7 @@ func (k *keeper) identifyMapping(m *abi.Mmap, mappedAt uint64) {
 }
 
 func (k *keeper) identifyFile(m *abi.Mmap, mappedAt uint64) {
-	if len(m.BuildID) > 0 && k.cache.Dir == "" {
+	if len(m.BuildID) > 0 && k.cache.Dir == "" && !k.mapped.wants(string(m.BuildID)) {
 		return
 	}
 	found, err := k.reach(m)
@@ -135,6 +136,9 @@ func (k *keeper) identifyFile(m *abi.Mmap, mappedAt uint64) {
 		if err = k.takeIdentity(m, found, mappedAt); err != nil {
 			_ = found.file.Close()
 		}
+	}
+	if err == nil {
+		k.mapped.addOpen(identityOf(m), found.file)
 	}
 	switch {
 	case errors.Is(err, object.ErrNotELF):

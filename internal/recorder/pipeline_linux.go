@@ -27,6 +27,7 @@ type pipeline struct {
 	header  *perfdata.Header
 	writer  *perfdata.Writer
 	keeper  *keeper
+	stacks  *unwinding // nil without --call-graph auto
 
 	drained, identified chan *capture.Batch
 	spare               chan *capture.Batch
@@ -50,6 +51,9 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 		return nil, err
 	}
 	p.keeper = newKeeper(options.Cache, stream, p.header)
+	if p.stacks = newUnwinding(options.Cache, stream, p.header); p.stacks != nil {
+		p.keeper.mapped = p.stacks.files
+	}
 	p.writer, err = out.newWriter(p.header)
 	return p, out.explain(err)
 }
@@ -84,6 +88,9 @@ func (p *pipeline) drain() {
 		case batch = <-p.spare:
 		default:
 		}
+		if batch.MaxDump = capture.MaxStackDump; p.backlog.Load() > behindBacklog {
+			batch.MaxDump = behindDump
+		}
 		more, p.drainErr = p.stream.Next(batch)
 		p.backlog.Add(int64(len(batch.Samples)))
 		p.drained <- batch
@@ -102,7 +109,11 @@ func (p *pipeline) write() {
 	for batch := range p.identified {
 		size := len(batch.Samples)
 		p.store(batch.Sideband)
-		p.store(batch.Samples)
+		if p.stacks != nil {
+			p.store(p.stacks.rewrite(batch))
+		} else {
+			p.store(batch.Samples)
+		}
 		if time.Since(p.flushed) >= flushInterval {
 			p.flush()
 		}
@@ -154,5 +165,8 @@ func (p *pipeline) report(result *Result) error {
 	result.Samples, result.Size = p.writer.Samples(), p.writer.Size()
 	result.ReachedMaxSize, result.NotKept = p.full && p.writeErr == nil, p.keeper.firstFailure
 	result.KernelHidden = p.keeper.kernelHidden
+	if p.stacks != nil {
+		result.Stacks = p.stacks.tally
+	}
 	return errors.Join(p.drainErr, p.out.explain(p.writeErr))
 }

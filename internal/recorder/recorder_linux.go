@@ -12,6 +12,7 @@ import (
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/launch"
+	"github.com/perfx/perfx/internal/unwind"
 )
 
 // Options says what to record, and where.
@@ -36,6 +37,7 @@ type Result struct {
 	RingSize       int   // bytes for each CPU
 	Status         int   // the workload's, or 0
 	ReachedMaxSize bool
+	Stacks         unwind.Tally  // those unwound while recording
 	UserOnly       bool          // the kernel refused us its own code
 	KernelHidden   bool          // kernel code was sampled, but its addresses are hidden from us
 	User, System   time.Duration // the target's CPU time, if UserOnly

@@ -62,20 +62,6 @@ func sequence(n int) []int {
 	return numbers
 }
 
-// RegisterMask is the sample_regs_user that unwinding needs on an architecture, or 0 if it is not supported.
-func RegisterMask(arch string) (mask uint64) {
-	wide, narrow := machinesOf(arch)
-	for _, m := range []*machine{wide, narrow} {
-		if m != nil {
-			mask |= 1 << m.perfPC
-			for _, number := range m.perfNames {
-				mask |= 1 << number
-			}
-		}
-	}
-	return mask
-}
-
 func (m *machine) isX86() bool { return m.link == noRegister }
 
 // atEntry is the rule of code that has only pushed some bytes since it was called.
