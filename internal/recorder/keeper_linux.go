@@ -39,6 +39,7 @@ type keeper struct {
 	unsampled map[int32][]abi.Mmap   // copies that wait for their process's first sample
 	pidLayout *abi.Layout
 	rewritten []byte
+	vdso32ID  []byte
 
 	kernelIDs    []perfdata.BuildID
 	kernelHidden bool
@@ -115,6 +116,8 @@ func (k *keeper) identifyMapping(m *abi.Mmap, mappedAt uint64) {
 	switch {
 	case m.Path == locate.VDSOName && m.Start >= 1<<32: // a 32-bit process has another
 		m.BuildID = []byte(k.vdsoID())
+	case m.Path == locate.VDSOName:
+		m.BuildID = k.keepVDSO32(m)
 	case !strings.HasPrefix(m.Path, "/") || strings.HasPrefix(m.Path, "//"):
 		return
 	case !k.kept[string(m.BuildID)]:

@@ -80,7 +80,7 @@ func newImage(file *object.File, identity locate.Identity, debugFile func() *obj
 // rule finds the rule at a virtual address, which is either an interrupted instruction or, if returned, a return address.
 func (im *image) rule(m *machine, interpreter *cfi.Interpreter, address uint64, returned bool) rule {
 	if im.file.Machine != m.elf || im.file.AddressSize() != int(m.word) {
-		return stop(Unsupported)
+		return stop(NoFile) // such as our own vDSO for a 32-bit process
 	}
 	pc := address
 	if returned {
