@@ -7,5 +7,6 @@ func subcommands() []*cobra.Command {
 		newReportCommand(),
 		newScriptCommand(),
 		newEvlistCommand(),
+		newBuildIDListCommand(),
 	}...)
 }
