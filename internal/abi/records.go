@@ -15,8 +15,9 @@ type Mmap struct {
 	Prot, Flags       uint32
 	Path              string
 
-	// ContentID is perfx's hash of a file that has no build id. It lies between the path and the sample id, after
-	// contentMagic, where perf does not look: in place of a build id it would make perf reject the file.
+	// ContentID is perfx's hash of a file that has no build id, or its key to the copies of a process's JIT files.
+	// It lies between the path and the sample id, after contentMagic, where perf does not look: in place of a build id
+	// it would make perf reject the file.
 	ContentID []byte
 }
 

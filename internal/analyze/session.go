@@ -53,6 +53,10 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 		Header: source.Header(), Timeline: timeline.New(), Resolver: symbol.NewResolver(finder),
 		source: source, options: options, workers: make([]*Worker, parallel.Workers()),
 	}
+	const clockMonotonic = 1 // on Linux
+	s.Resolver.MonotonicClock = slices.ContainsFunc(s.Header.Events, func(e *perfdata.Event) bool {
+		return e.Attr.Flags&abi.AttrUseClockID != 0 && e.Attr.ClockID == clockMonotonic
+	})
 	s.tables = unwind.NewTables(finder, s.Header.Arch)
 	for _, id := range s.Header.BuildIDs {
 		s.Timeline.SetBuildID(id.Mode, id.Pid, id.Path, id.ID)

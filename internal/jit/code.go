@@ -1,5 +1,4 @@
-// Package jit reads what runtimes say about the code that they generate, in perf maps and jitdump files,
-// and keeps copies of those files while recording.
+// Package jit reads what runtimes say about the code that they generate, in perf maps and jitdump files.
 package jit
 
 import (

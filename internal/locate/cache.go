@@ -34,13 +34,14 @@ type Cache struct{ Dir string }
 // Part is the name of a file in an object's directory.
 type Part string
 
-// The parts. The last two are perfx's own, and perf ignores them.
+// The parts. The last three are perfx's own, and perf ignores them.
 const (
 	PartELF      Part = "elf"
 	PartDebug    Part = "debug"
 	PartVDSO     Part = "vdso"
 	PartKallsyms Part = "kallsyms"
-	PartText     Part = "jit" // a JIT map or jitdump file
+	PartPerfMap  Part = "perf.map"
+	PartJITDump  Part = "jit.dump"
 	PartPackage  Part = "dwp"
 )
 
@@ -131,16 +132,6 @@ func verifyCopy(path, id string) error {
 	return nil
 }
 
-// AddText copies a JIT map or jitdump file, and returns the id to record for its path.
-func (c Cache) AddText(path string, file *os.File) (id string, err error) {
-	text, err := io.ReadAll(io.NewSectionReader(file, 0, maxJITSize))
-	if err != nil {
-		return "", err
-	}
-	id = ContentID(text)
-	return id, c.Add(path, id, PartText, bytes.NewReader(text))
-}
-
 // AddKernel keeps the running kernel's symbols, unless the cache has them or the kernel hides their addresses.
 func (c Cache) AddKernel() error {
 	id := RunningKernelID()
@@ -197,7 +188,21 @@ func EntryPaths(path, id string) (dir, link, target string) {
 	return dir, filepath.Join(linkDir, name[:2], name[2:]), filepath.Join("../..", dir)
 }
 
+// OpenPart opens a part for reading and writing, and creates it if need be. It is for one that grows during a recording.
+func (c Cache) OpenPart(path, id string, part Part) (file *os.File, err error) {
+	err = c.inEntry(path, id, func(dir string) error {
+		file, err = os.OpenFile(filepath.Join(dir, string(part)), os.O_RDWR|os.O_CREATE, 0o600)
+		return err
+	})
+	return file, err
+}
+
 func (c Cache) store(path, id string, part Part, write func(*os.File) error) error {
+	return c.inEntry(path, id, func(dir string) error { return writeWhole(filepath.Join(dir, string(part)), write) })
+}
+
+// inEntry makes an object's directory, and keeps it from being removed while work runs.
+func (c Cache) inEntry(path, id string, work func(dir string) error) error {
 	if c.Dir == "" {
 		return errors.New("there is no build-id cache: set HOME, or name one with --buildid-dir")
 	}
@@ -223,7 +228,7 @@ func (c Cache) store(path, id string, part Part, write func(*os.File) error) err
 			return err
 		}
 	}
-	return writeWhole(filepath.Join(link, string(part)), write)
+	return work(link)
 }
 
 // linkDirectory makes a link, unless one to a directory is there. It replaces one that leads nowhere.

@@ -18,10 +18,9 @@ import (
 type Found struct {
 	Identity
 	Code *object.File // the file whose code ran, or nil
-	Text []byte       // the content of a JIT map or jitdump file, or nil
 
 	finder *Finder
-	code   Source   // of Code or Text
+	code   Source   // of Code
 	files  []Source // the matching files on this machine, in the order of the search
 
 	filesOnce, symbolsOnce, debugOnce sync.Once

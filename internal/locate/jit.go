@@ -1,32 +1,58 @@
 package locate
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/perfx/perfx/internal/jit"
+	"github.com/perfx/perfx/internal/object"
 )
 
 const (
-	maxJITSize = 2 << 30
+	// JITName is the path under which the cache files the copies of perf maps and jitdumps.
+	JITName = "[jit]"
+
+	jitKeyPrefix = "JIT\x00"
+	maxJITNote   = 1 << 10
+
 	// clockSlack allows for the coarse clock of file times, and for the drift of a recording's clock.
 	clockSlack = time.Second
 )
 
+// NewJITKey returns the id under which one recording keeps one process's files. It is random, not a hash, because
+// the recording names it before the files are complete.
+func NewJITKey() string {
+	key := make([]byte, idSize)
+	_, _ = rand.Read(key[copy(key, jitKeyPrefix):])
+	return string(key)
+}
+
+// IsJITKey tells an id from NewJITKey from that of a file.
+func IsJITKey(id string) bool { return strings.HasPrefix(id, jitKeyPrefix) }
+
+// Rejected names the part that holds, in place of a copy, the reason why the recorder made none.
+func (p Part) Rejected() Part { return p + ".rejected" }
+
 // JITMapPath is where a process writes the names of its generated code.
 func JITMapPath(pid int32) string { return fmt.Sprintf("/tmp/perf-%d.map", pid) }
 
-// IsJITDump reports whether the identity is that of a jitdump file, which a runtime maps to announce it.
-func (i *Identity) IsJITDump() bool {
-	ok, _ := filepath.Match("jit-[0-9]*.dump", filepath.Base(i.Path))
-	return ok && i.Kind == KindFile
+// IsJITDump reports whether a mapped path is that of a jitdump file, which a runtime maps to announce it.
+func IsJITDump(path string) bool {
+	ok, _ := filepath.Match("jit-[0-9]*.dump", filepath.Base(path))
+	return ok
 }
 
-// CheckJITMap decides whether a map in a shared directory can be that of a process with this start and owner.
-func CheckJITMap(info fs.FileInfo, started time.Time, owner uint32) error {
-	if uid := stat(info).Uid; uid != 0 && uid != owner && int(uid) != os.Geteuid() {
+// CheckJITFile decides whether a file in a shared directory can be that of a process with this start and these owners.
+func CheckJITFile(info fs.FileInfo, started time.Time, owners ...uint32) error {
+	if uid := stat(info).Uid; uid != 0 && int(uid) != os.Geteuid() && !slices.Contains(owners, uid) {
 		return fmt.Errorf("it belongs to user %d, who is neither you, root nor known to own the process", uid)
 	}
 	if info.ModTime().Add(clockSlack).Before(started) {
@@ -35,38 +61,52 @@ func CheckJITMap(info fs.FileInfo, started time.Time, owner uint32) error {
 	return nil
 }
 
-func (f *Found) findJIT() {
-	id, path := f.recordedID(), f.filePath()
-	if f.Kind == KindJIT {
-		path = JITMapPath(f.Pid)
+// PerfMap reads the perf map of a KindJIT identity. The code is nil if none can be used.
+func (f *Found) PerfMap() (*jit.Code, Source) {
+	return f.readJIT(PartPerfMap, jit.ReadMap, &Identity{Path: JITMapPath(f.Pid)})
+}
+
+// JITDump reads the jitdump that the process of a KindJIT identity mapped. The code is nil if it cannot be used.
+func (f *Found) JITDump(mapped *Identity) (*jit.Code, Source) {
+	return f.readJIT(PartJITDump, jit.ReadDump, mapped)
+}
+
+func (f *Found) readJIT(part Part, parse func(io.Reader) (*jit.Code, error), original *Identity) (*jit.Code, Source) {
+	candidates := f.cached(InJITMap, f.BuildID, part)
+	copies := len(candidates)
+	if notes := f.cached(InJITMap, f.BuildID, part.Rejected()); copies == 0 && len(notes) > 0 {
+		reason, _ := readText(notes[0].path, maxJITNote)
+		f.Reject(original.Path, errors.New(string(reason)))
+		return nil, Source{}
 	}
-	candidates := append(f.cached(InJITMap, id, PartText), f.rooted(InJITMap, path))
+	candidates = append(candidates, f.rooted(InJITMap, original.Path))
 	if f.root() != "" {
-		candidates = append(candidates, f.rooted(InJITMap, filepath.Base(path)))
+		candidates = append(candidates, f.rooted(InJITMap, filepath.Base(original.Path)))
 	}
-	for _, c := range candidates {
-		var err error
-		if id == "" && !c.named {
-			err = f.checkUnidentifiedJIT(c.path)
+	for i, c := range candidates {
+		file, err := object.OpenRegular(c.path)
+		if err != nil {
+			f.Reject(c.path, err)
+			continue
 		}
-		var text []byte
+		if i >= copies && !c.named {
+			err = f.checkUncopied(file, original.Inode)
+		}
+		var code *jit.Code
 		if err == nil {
-			text, err = readText(c.path, maxJITSize)
+			code, err = parse(file)
 		}
-		if err == nil && id != "" && ContentID(text) != id {
-			err = errors.New("it has changed since the recording")
-		}
-		if err == nil {
-			f.Text, f.code = text, Source{Place: InJITMap, Path: c.path, Unverified: id == ""}
-			return
+		if _ = file.Close(); err == nil {
+			return code, Source{Place: InJITMap, Path: c.path, Unverified: i >= copies}
 		}
 		f.Reject(c.path, err)
 	}
+	return nil, Source{}
 }
 
-// checkUnidentifiedJIT judges a map or dump of which the recorder kept no copy.
-func (f *Found) checkUnidentifiedJIT(path string) error {
-	info, err := os.Stat(path)
+// checkUncopied judges a map or dump of which the recorder kept no copy. The inode is zero if it is not known.
+func (f *Found) checkUncopied(file *os.File, mappedInode uint64) error {
+	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
@@ -74,25 +114,28 @@ func (f *Found) checkUnidentifiedJIT(path string) error {
 	switch {
 	case f.Guest || !origin.isThisMachine():
 		return errors.New("the recording was made on another machine")
-	case !origin.RecordedAt.IsZero() && creation(path).After(origin.RecordedAt):
-		return errors.New("it was created after the recording")
-	case f.Kind == KindFile && f.Inode != 0 && inode(info) != f.Inode:
+	case mappedInode != 0 && inode(info) != mappedInode:
 		return errors.New("another file was at this path during the recording")
-	case f.Kind == KindFile:
-		return nil
 	}
 	var (
 		started time.Time
-		owner   uint32
+		owners  []uint32
+		running bool
 	)
 	if origin.isThisBoot() {
 		// The kernel's default clock for events counts from boot. Any other clock gives a time that is not used.
 		if started = bootTime().Add(time.Duration(f.Born)); started.After(time.Now()) {
 			started = bootTime()
 		}
-		if process, err := os.Stat(fmt.Sprint("/proc/", f.Pid)); err == nil {
-			owner = stat(process).Uid
+		process, err := os.Stat(fmt.Sprint("/proc/", f.Pid))
+		since := processStart(f.Pid)
+		if running = err == nil && !since.IsZero() && (origin.RecordedAt.IsZero() || since.Before(origin.RecordedAt)); running {
+			started, owners = since, []uint32{stat(process).Uid}
 		}
 	}
-	return CheckJITMap(info, started, owner)
+	// A process that is still running may be asked for its map after the recording, as jcmd does.
+	if !running && !origin.RecordedAt.IsZero() && creation(file.Name()).After(origin.RecordedAt) {
+		return errors.New("it was created after the recording, by a process that cannot be shown to be the recorded one")
+	}
+	return CheckJITFile(info, started, owners...)
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/object"
 )
 
@@ -81,3 +82,6 @@ func sameGeneration(path string, recorded uint64) bool {
 	generation, err := unix.IoctlGetInt(int(file.Fd()), getVersion)
 	return err != nil || uint32(generation) == uint32(recorded)
 }
+
+// processStart returns the zero time for a process that is not running.
+func processStart(pid int32) time.Time { return capture.StartTime(int(pid)) }

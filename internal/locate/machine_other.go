@@ -20,3 +20,5 @@ func lastChange(info fs.FileInfo) time.Time { return info.ModTime() }
 func creation(string) time.Time { return time.Time{} }
 
 func sameGeneration(string, uint64) bool { return true }
+
+func processStart(int32) time.Time { return time.Time{} }

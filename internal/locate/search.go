@@ -88,12 +88,12 @@ func (f *Found) ownPaths() []candidate {
 	return slices.Compact(candidates)
 }
 
+func (f *Found) isELF() bool {
+	return f.Kind != KindMemory && f.Kind != KindKsymbol && f.Kind != KindJIT && !IsJITDump(f.Path)
+}
+
 func (f *Found) findCode() {
-	switch {
-	case f.Kind == KindMemory || f.Kind == KindKsymbol:
-		return
-	case f.Kind == KindJIT || f.IsJITDump():
-		f.findJIT()
+	if !f.isELF() {
 		return
 	}
 	if file := f.finder.offeredFor(f.Identity); file != nil {
@@ -175,7 +175,7 @@ func (f *Found) buildIDPaths(id string) (candidates []candidate) {
 }
 
 func (f *Found) findFiles() {
-	if f.Kind == KindMemory || f.Kind == KindKsymbol || f.Kind == KindJIT || f.IsJITDump() {
+	if !f.isELF() {
 		return
 	}
 	if f.Code != nil && (f.code.Place == InCache || f.Kind == KindKernel) {
@@ -231,8 +231,6 @@ func (f *Found) findSymbols() {
 		f.symbols = f.kernelSymbols()
 	case f.Kind == KindModule:
 		f.symbols = f.moduleSymbols()
-	case f.Text != nil:
-		f.symbols = f.code
 	case f.Kind == KindFile || f.Kind == KindVDSO:
 		f.symbols = f.fileSymbols()
 	}

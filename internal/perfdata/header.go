@@ -183,9 +183,6 @@ type Note struct {
 	Value []byte
 }
 
-// NoteRecording names the note with a recording's random id, under which the cache holds its copies of JIT files.
-const NoteRecording = "recording"
-
 // Note returns the value of a note, or nil.
 func (f *Features) Note(name string) []byte {
 	for _, note := range f.Notes {

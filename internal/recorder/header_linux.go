@@ -1,7 +1,6 @@
 package recorder
 
 import (
-	"crypto/rand"
 	"os"
 	"time"
 
@@ -25,7 +24,6 @@ func newHeader(options *Options, stream *capture.Stream) (*perfdata.Header, erro
 	}
 	h.DescribeMachine()
 	h.PerfVersion, h.CommandLine, h.Compression.Level = options.Version, os.Args, uint32(options.Compression)
-	h.Notes = append(h.Notes, perfdata.Note{Name: perfdata.NoteRecording, Value: []byte(rand.Text())})
 
 	// The kernel has accepted this clock for the events.
 	var now, resolution unix.Timespec

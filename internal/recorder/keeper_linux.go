@@ -16,6 +16,8 @@ import (
 	"github.com/perfx/perfx/internal/object"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/recorder/jitfiles"
+	"github.com/perfx/perfx/internal/timeline"
 )
 
 // maxCopies bounds the files that are held open while they wait to be copied.
@@ -30,6 +32,7 @@ type keeper struct {
 	clock   perfdata.ClockData
 	release string
 	vdsoID  func() string
+	jit     *jitfiles.Keeper
 	mapped  *mappedFiles // nil unless stacks are unwound while recording
 
 	parents   map[int32]int32        // of the living processes that we saw start
@@ -65,6 +68,7 @@ func newKeeper(cacheDir string, stream *capture.Stream, header *perfdata.Header)
 	}
 	// Every event's samples start with the same fields.
 	k.pidLayout = abi.NewLayout(abi.Native, abi.Attr{SampleType: k.layout.Attr.SampleType & (abi.SampleIdentifier | abi.SampleIP | abi.SampleTID)})
+	k.jit = jitfiles.NewKeeper(k.cache)
 	k.vdsoID = sync.OnceValue(k.keepVDSO)
 	k.copier.Go(func() {
 		for copyFile := range k.copies {
@@ -96,6 +100,12 @@ func (k *keeper) identify(batch *capture.Batch) {
 		case abi.RecordExit:
 			if task, _ := k.layout.Task(record); task.Pid == task.Tid {
 				delete(k.parents, task.Pid)
+				k.jit.Ended(task.Pid, task.Time)
+			}
+		case abi.RecordComm:
+			if comm, _ := k.layout.Comm(record); comm.Misc&abi.MiscCommExec != 0 {
+				origin, _ := k.layout.Trailer(record)
+				k.jit.Ended(comm.Pid, origin.Time)
 			}
 		}
 		out = append(out, record...)
@@ -118,6 +128,9 @@ func (k *keeper) identifyMapping(m *abi.Mmap, mappedAt uint64) {
 		m.BuildID = []byte(k.vdsoID())
 	case m.Path == locate.VDSOName:
 		m.BuildID = k.keepVDSO32(m)
+	case locate.IsJITDump(m.Path) || timeline.IsGenerated(m) && !k.isELFInMemory(m):
+		m.ContentID = k.jit.Mapped(m, mappedAt)
+		return
 	case !strings.HasPrefix(m.Path, "/") || strings.HasPrefix(m.Path, "//"):
 		return
 	case !k.kept[string(m.BuildID)]:
@@ -128,6 +141,18 @@ func (k *keeper) identifyMapping(m *abi.Mmap, mappedAt uint64) {
 	} else if earlier != string(m.BuildID) {
 		k.idsByPath[m.Path] = ""
 	}
+}
+
+// isELFInMemory tells a program that was loaded from a memfd from code that was generated in one.
+func (k *keeper) isELFInMemory(m *abi.Mmap) bool {
+	if len(m.BuildID) > 0 || !strings.HasPrefix(m.Path, "/memfd:") {
+		return len(m.BuildID) > 0
+	}
+	found, err := k.reach(m)
+	if err == nil {
+		_ = found.file.Close()
+	}
+	return err == nil
 }
 
 func (k *keeper) identifyFile(m *abi.Mmap, mappedAt uint64) {
@@ -261,5 +286,6 @@ func (k *keeper) buildIDs() []perfdata.BuildID {
 // finish waits for the copies.
 func (k *keeper) finish() {
 	close(k.copies)
+	k.fail("a perf map or jitdump", k.jit.Close())
 	k.copier.Wait()
 }

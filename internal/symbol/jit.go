@@ -1,6 +1,7 @@
 package symbol
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/perfx/perfx/internal/jit"
@@ -66,4 +67,64 @@ func (x *jitIndex) line(address uint64, version uint32) (line Line) {
 		line.File, line.Line = load.Line(address)
 	}
 	return line
+}
+
+func (t *Table) loadJIT() {
+	x := &jitIndex{}
+	x.perfMap, t.Source = t.Found.PerfMap()
+	if runtime := t.Object.Runtime; runtime != nil && runtime.Dump != nil {
+		if dump, source := t.Found.JITDump(runtime.Dump); dump != nil {
+			x.dump, x.timed, t.Source = dump, dump.Timed && t.resolver.MonotonicClock, source
+		}
+	}
+	if x.dump != nil || x.perfMap != nil {
+		t.index = x
+	}
+}
+
+// JITAdvice says how to get names for generated code that has none. It is empty for any other table.
+func (t *Table) JITAdvice() string {
+	if t.Object.Kind != locate.KindJIT {
+		return ""
+	}
+	if x, ok := t.index.(*jitIndex); ok {
+		if x.dump != nil && x.dump.Timed && !x.timed && x.dump.Overlaps > 0 {
+			return "record with -k monotonic, so that code which shared an address can be told apart by time"
+		}
+		return ""
+	}
+	if runtime := t.Object.Runtime; runtime != nil {
+		switch runtime.Engine {
+		case timeline.Node:
+			return "run node with --perf-basic-prof, or with --perf-prof for source lines too"
+		case timeline.Java:
+			return "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer, " +
+				"or run 'jcmd PID Compiler.perfmap' while recording"
+		}
+	}
+	return "have the runtime write /tmp/perf-PID.map or a jitdump file"
+}
+
+// JITNotes lists what makes the names of generated code less than certain.
+func (t *Table) JITNotes() (notes []string) {
+	x, ok := t.index.(*jitIndex)
+	if !ok {
+		return nil
+	}
+	note := func(count int, text string) {
+		if count > 0 {
+			notes = append(notes, fmt.Sprintf("%s: %d", text, count))
+		}
+	}
+	if x.perfMap != nil {
+		note(x.perfMap.Overlaps, "overlaps in the perf map, where the later line wins")
+		note(x.perfMap.Skipped, `lines of the perf map that are not "START SIZE NAME"`)
+	}
+	if x.dump != nil {
+		if !x.timed {
+			note(x.dump.Overlaps, "overlaps in the jitdump, left unnamed because it and the recording use different clocks")
+		}
+		note(x.dump.Skipped, "damaged records in the jitdump")
+	}
+	return notes
 }

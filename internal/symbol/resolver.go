@@ -14,6 +14,9 @@ type Resolver struct {
 	Finder *locate.Finder
 	Names  Names // set before the first call of Table
 
+	// MonotonicClock says that the recording's times can be compared with a jitdump's. Set it before the first call of Table.
+	MonotonicClock bool
+
 	tables sync.Map // *timeline.Object to *Table
 }
 

@@ -45,6 +45,8 @@ func (t *Table) load() {
 	switch kind := t.Object.Kind; {
 	case kind == locate.KindKsymbol:
 		t.index = single{t.Object.Path, t.Object.Start, t.Object.Start + t.Object.Size}
+	case kind == locate.KindJIT:
+		t.loadJIT()
 	case t.Source.Kallsyms != nil:
 		t.index, t.slide = kernelList{t.Source.Kallsyms, names}, t.Source.Slide
 		t.useVmlinuxAddresses()

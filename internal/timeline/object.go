@@ -18,6 +18,8 @@ type Object struct {
 	// The names that perf gives it, as recorded: clean them before printing.
 	Name      string
 	ShortName string
+
+	Runtime *Runtime // of generated code; otherwise nil
 }
 
 const (
@@ -98,9 +100,9 @@ func (t *Timeline) userIdentity(m *abi.Mmap, born uint64) locate.Identity {
 	executable := m.Prot&abi.ProtExec != 0
 	switch {
 	case executable && isAnonymous(m.Path):
-		return locate.Identity{Kind: locate.KindJIT, Path: "//anon", Pid: m.Pid, Born: born}
-	case executable && isMemfd(m.Path) && identity.BuildID == "":
-		return locate.Identity{Kind: locate.KindJIT, Path: m.Path, Pid: m.Pid, Born: born}
+		return locate.Identity{Kind: locate.KindJIT, Path: "//anon", BuildID: string(m.ContentID), Pid: m.Pid, Born: born}
+	case executable && isMemfd(m.Path) && (identity.BuildID == "" || locate.IsJITKey(identity.BuildID)):
+		return locate.Identity{Kind: locate.KindJIT, Path: m.Path, BuildID: identity.BuildID, Pid: m.Pid, Born: born}
 	case strings.HasPrefix(m.Path, "[vdso"):
 		identity.Kind = locate.KindVDSO
 	case isAnonymous(m.Path), strings.HasPrefix(m.Path, "["):

@@ -26,6 +26,7 @@ type Timeline struct {
 	objects    []*Object
 	byIdentity map[locate.Identity]*Object
 	buildIDs   map[pathKey]string
+	runtimes   map[processKey]*Runtime
 
 	changes int // invalidates cursors
 }
@@ -51,7 +52,7 @@ func New() *Timeline {
 	t := &Timeline{
 		threads: map[int32]history[thread]{}, processes: map[int32]history[process]{}, guests: map[int32]history[Space]{},
 		comms: []string{Unnamed: ""}, commIDs: map[string]CommID{}, lateComms: map[int32]CommID{},
-		byIdentity: map[locate.Identity]*Object{}, buildIDs: map[pathKey]string{},
+		byIdentity: map[locate.Identity]*Object{}, buildIDs: map[pathKey]string{}, runtimes: map[processKey]*Runtime{},
 	}
 	t.threads[0] = history[thread]{{value: thread{comm: t.internComm("swapper")}}}
 	return t
@@ -130,6 +131,7 @@ func (t *Timeline) Map(m *abi.Mmap, time uint64) {
 	}
 	state := t.processes[m.Pid].latest()
 	mapping.Object = t.intern(t.userIdentity(m, state.born))
+	t.noteRuntime(mapping.Object, processKey{m.Pid, state.born})
 	switch mapping.Object.Kind {
 	case locate.KindFile:
 		mapping.bias = m.Start - m.PgOff

@@ -7,11 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/perfx/perfx/internal/jit"
+	"github.com/perfx/perfx/internal/locate"
 )
 
 // overlap is how much of a copy's end must equal the original for the original to count as only appended to.
@@ -19,11 +20,11 @@ const overlap = 4096
 
 // watchedFile is a file that a process may create, append to, or write again.
 type watchedFile struct {
-	process  *process
-	dir      *os.Root
-	name     string
-	copyPath string
-	ended    bool // guarded by the Keeper's mutex
+	process *process
+	dir     *os.Root
+	name    string
+	part    locate.Part
+	ended   bool // guarded by the Keeper's mutex
 
 	original *os.File
 	seen     fs.FileInfo // the original at the last update
@@ -41,7 +42,7 @@ func (f *watchedFile) reopen() {
 	}
 }
 
-func (f *watchedFile) update() error {
+func (f *watchedFile) update(cache locate.Cache) error {
 	if f.reopen(); f.original == nil {
 		return nil
 	}
@@ -50,13 +51,10 @@ func (f *watchedFile) update() error {
 		return err
 	}
 	f.seen = info
-	if err := os.MkdirAll(filepath.Dir(f.copyPath), 0o700); err != nil {
-		return err
+	if reason := locate.CheckJITFile(info, f.process.start, f.process.owners...); reason != nil {
+		return cache.Add(locate.JITName, f.process.key, f.part.Rejected(), strings.NewReader(reason.Error()))
 	}
-	if reason := jit.Check(info, f.process.start, f.process.owners...); reason != nil {
-		return os.WriteFile(f.copyPath+jit.RejectedSuffix, []byte(reason.Error()), 0o600)
-	}
-	kept, err := os.OpenFile(f.copyPath, os.O_RDWR|os.O_CREATE, 0o600)
+	kept, err := cache.OpenPart(locate.JITName, f.process.key, f.part)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,8 +13,7 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/capture"
-	"github.com/perfx/perfx/internal/jit"
-	"github.com/perfx/perfx/internal/timeline"
+	"github.com/perfx/perfx/internal/locate"
 )
 
 // copyInterval is how far behind the copies are if the recorder is killed.
@@ -23,7 +21,7 @@ const copyInterval = 250 * time.Millisecond
 
 // Keeper copies on a goroutine of its own, so that a large file never delays the draining of rings.
 type Keeper struct {
-	dir        string
+	cache      locate.Cache
 	stop, done chan struct{}
 	failure    error // the first one; the goroutine owns it until done
 
@@ -34,55 +32,43 @@ type Keeper struct {
 
 type process struct {
 	since  uint64 // the time of its first mapping of generated code
-	folder string
+	key    string
 	start  time.Time
 	owners []uint32
-	files  map[string]*watchedFile // by the name of the copy
+	files  map[locate.Part]*watchedFile
 }
 
-// NewKeeper starts to keep copies under a recording's own folder, which is created only if there is one to keep.
-func NewKeeper(dir string) *Keeper {
-	k := &Keeper{dir: dir, stop: make(chan struct{}), done: make(chan struct{}), running: map[int32]*process{}}
+// NewKeeper starts to keep copies in a cache.
+func NewKeeper(cache locate.Cache) *Keeper {
+	k := &Keeper{cache: cache, stop: make(chan struct{}), done: make(chan struct{}), running: map[int32]*process{}}
 	go k.run()
 	return k
 }
 
-// Observe takes in any record with its time. Call it soon after the record was made, while the process can still be reached.
-func (k *Keeper) Observe(layout *abi.Layout, record []byte, when uint64) {
-	switch abi.DecodeHeader(layout.Order, record).Type {
-	case abi.RecordMmap2:
-		if m, ok := layout.Mmap(record); ok && (timeline.IsGenerated(&m) || jit.IsDump(m.Path)) {
-			k.mapped(&m, when)
-		}
-	case abi.RecordComm:
-		if comm, ok := layout.Comm(record); ok && comm.Misc&abi.MiscCommExec != 0 {
-			k.ended(comm.Pid, when)
-		}
-	case abi.RecordExit:
-		if task, ok := layout.Task(record); ok && task.Pid == task.Tid {
-			k.ended(task.Pid, when)
-		}
+// Mapped takes in a mapping of generated code or of a jitdump, and returns the key to the process's copies.
+// Call it soon after the mapping was made, while the process can still be reached.
+func (k *Keeper) Mapped(m *abi.Mmap, when uint64) (key []byte) {
+	if k.cache.Dir == "" {
+		return nil
 	}
-}
-
-func (k *Keeper) mapped(m *abi.Mmap, when uint64) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	pid, p := int(m.Pid), k.running[m.Pid]
 	if p == nil {
 		p = &process{
-			since: when, folder: filepath.Join(k.dir, jit.KeptFolderName(m.Pid, when)), start: capture.StartTime(pid),
-			owners: append(statusNumbers(pid, "Uid"), uint32(os.Geteuid())), files: map[string]*watchedFile{},
+			since: when, key: locate.NewJITKey(), start: capture.StartTime(pid), owners: statusNumbers(pid, "Uid"),
+			files: map[locate.Part]*watchedFile{},
 		}
 		k.running[m.Pid] = p
 		// The last of a process's pids is the one that it sees itself.
 		if pids := statusNumbers(pid, "NSpid"); len(pids) > 0 {
-			k.watch(p, pid, "/tmp/"+jit.MapName(int32(pids[len(pids)-1])), jit.KeptMap)
+			k.watch(p, pid, locate.JITMapPath(int32(pids[len(pids)-1])), locate.PartPerfMap)
 		}
 	}
-	if jit.IsDump(m.Path) && p.files[jit.KeptDump] == nil {
-		k.watch(p, pid, m.Path, jit.KeptDump)
+	if locate.IsJITDump(m.Path) && p.files[locate.PartJITDump] == nil {
+		k.watch(p, pid, m.Path, locate.PartJITDump)
 	}
+	return []byte(p.key)
 }
 
 func statusNumbers(pid int, field string) (numbers []uint32) {
@@ -96,7 +82,7 @@ func statusNumbers(pid int, field string) (numbers []uint32) {
 
 // watch holds the file's directory open, which keeps it in reach after the process and its mounts are gone.
 // Java writes its map only as it exits.
-func (k *Keeper) watch(p *process, pid int, original, copyName string) {
+func (k *Keeper) watch(p *process, pid int, original string, part locate.Part) {
 	root, err := os.OpenRoot(capture.ProcPath(pid, "root"))
 	if err != nil {
 		return
@@ -106,12 +92,13 @@ func (k *Keeper) watch(p *process, pid int, original, copyName string) {
 	if err != nil {
 		return
 	}
-	f := &watchedFile{process: p, dir: dir, name: path.Base(original), copyPath: filepath.Join(p.folder, copyName)}
+	f := &watchedFile{process: p, dir: dir, name: path.Base(original), part: part}
 	f.reopen()
-	p.files[copyName], k.files = f, append(k.files, f)
+	p.files[part], k.files = f, append(k.files, f)
 }
 
-func (k *Keeper) ended(pid int32, when uint64) {
+// Ended takes in the exit of a process, or its exec of another program.
+func (k *Keeper) Ended(pid int32, when uint64) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	// Records from different CPUs arrive out of order, so this may be the exec that began the process.
@@ -145,7 +132,7 @@ func (k *Keeper) copyAll(last bool) {
 	remaining := slices.Clone(k.files)
 	k.mutex.Unlock()
 	for _, f := range all {
-		k.failure = cmp.Or(k.failure, f.update())
+		k.failure = cmp.Or(k.failure, f.update(k.cache))
 		if len(remaining) > 0 && remaining[0] == f {
 			remaining = remaining[1:]
 		} else {
