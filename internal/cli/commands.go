@@ -7,6 +7,8 @@ func subcommands() []*cobra.Command {
 		newReportCommand(),
 		newScriptCommand(),
 		newEvlistCommand(),
+		newSymbolsCommand(),
+		newBuildIDCacheCommand(),
 		newBuildIDListCommand(),
 	}...)
 }

@@ -1,22 +1,92 @@
 package cli
 
 import (
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+	"sync"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/safetext"
 )
+
+const cacheFlag = "buildid-dir"
+
+// registerCacheDir adds the option that every command takes, before or after its name.
+func registerCacheDir(root *cobra.Command) {
+	root.PersistentFlags().String(cacheFlag, "", "keep the build-id cache in this `directory` (default: $PERF_BUILDID_DIR, else ~/.debug)")
+}
+
+// cacheDir is the build-id cache to use, or "" for a user with no home.
+func cacheDir(cmd *cobra.Command) string {
+	if flag := cmd.Flag(cacheFlag); flag.Changed {
+		return flag.Value.String()
+	}
+	return locate.DefaultCacheDir()
+}
 
 // finderFlags say where to look for the files that ran.
 type finderFlags struct{ options locate.Options }
 
+// noModuleTree is the value of a bare --modules, which in perf turns on what is always on here.
+const noModuleTree = "default"
+
 func (f *finderFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.options.Kallsyms, "kallsyms", "", "take the kernel's symbols from this `file`")
+	o := &f.options
+	flags.StringVar(&o.Symfs, "symfs", "", "look for programs and debug files in this `directory`, a copy of the origin's tree or a flat folder")
+	flags.StringVar(&o.Kallsyms, "kallsyms", "", "take the kernel's symbols from this `file`, a copy of /proc/kallsyms")
+	flags.StringVarP(&o.Vmlinux, "vmlinux", "k", "", "take the kernel's symbols and code from this `file`")
+	flags.StringVar(&o.Modules, "modules", "", "look for kernel modules in this `directory` too")
+	optionalSeparateValue(flags, "modules", noModuleTree)
 }
 
-func (f *finderFlags) finder(_ *cobra.Command, header *perfdata.Header) (*locate.Finder, error) {
-	f.options.CacheDir = locate.DefaultCacheDir()
+// finder checks the options, and prepares the search for one recording's files.
+func (f *finderFlags) finder(cmd *cobra.Command, header *perfdata.Header) (*locate.Finder, error) {
+	options := f.options
+	options.CacheDir = cacheDir(cmd)
+	if options.Modules == noModuleTree {
+		options.Modules = ""
+	}
+	// perf needs to be told the layout; here both are always tried.
+	options.Symfs = strings.TrimSuffix(strings.TrimSuffix(options.Symfs, ",flat"), ",hierarchy")
+	err := options.Check()
+	if err != nil {
+		return nil, err
+	}
+	if options.Debuginfod, err = locate.DebuginfodFromEnvironment(); err != nil {
+		return nil, err
+	}
+	if options.Debuginfod != nil && term.IsTerminal(int(os.Stderr.Fd())) {
+		options.Debuginfod.Progress = (&downloadBar{out: cmd.ErrOrStderr()}).show
+	}
 	origin := locate.Origin{Arch: header.Arch, Hostname: header.Hostname, OSRelease: header.OSRelease, RecordedAt: header.ModTime}
-	return locate.NewFinder(f.options, origin), nil
+	return locate.NewFinder(options, origin), nil
+}
+
+// downloadBar is one line of a terminal, which shows whichever download moved last.
+type downloadBar struct {
+	mutex sync.Mutex
+	out   io.Writer
+}
+
+func (b *downloadBar) show(object string, done, total int64) {
+	const width, eraseLine = 20, "\r\x1b[K"
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if done == total {
+		fmt.Fprint(b.out, eraseLine)
+		return
+	}
+	bar := ""
+	if total > done {
+		bar = fmt.Sprintf("[%-*s] ", width, strings.Repeat("#", int(done*width/total)))
+	}
+	fmt.Fprintf(b.out, "%sdebuginfod: %s%.1f MB of %.30s", eraseLine, bar, float64(done)/1e6, safetext.Clean(path.Base(object)))
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/cpulist"
-	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/recorder"
 )
 
@@ -91,7 +90,7 @@ func (f *recordFlags) record(cmd *cobra.Command, workload []string) (*recorder.R
 		say("sampling at %d Hz, which is all that kernel.perf_event_max_sample_rate allows", limit)
 	}
 	if !f.noCache {
-		options.Cache = locate.DefaultCacheDir()
+		options.Cache = cacheDir(cmd)
 	}
 	options.Workload, options.Delay, options.Version = workload, time.Duration(f.delay)*time.Millisecond, "perfx"
 	options.Started = func() {

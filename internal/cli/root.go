@@ -44,6 +44,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	registerCacheDir(root)
 	root.AddCommand(subcommands()...)
 	return root
 }

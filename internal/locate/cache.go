@@ -27,6 +27,9 @@ const (
 	linkDir   = ".build-id"
 )
 
+// ErrNoCache reports a write to a Cache with no Dir.
+var ErrNoCache = errors.New("there is no build-id cache: set HOME, or name one with --buildid-dir")
+
 // Cache is a build-id cache in perf's layout: the parts of an object lie in DIR/PATH/ID/, and DIR/.build-id/xx/rest
 // links to that directory. Any number of processes may use it at once. With no Dir it holds nothing.
 type Cache struct{ Dir string }
@@ -120,6 +123,25 @@ func (c Cache) AddFile(path string, file *os.File) (id string, err error) {
 	return id, err
 }
 
+// AddWithDebug copies the ELF file at an absolute path, and its separate debug file if this machine has one.
+// It returns what it added.
+func (c Cache) AddWithDebug(path string) ([]Entry, error) {
+	file, err := object.OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	id, err := c.AddFile(path, file)
+	if err != nil {
+		return nil, err
+	}
+	found := NewFinder(Options{}, Origin{}).Find(Identity{Path: path, BuildID: id})
+	if debug := found.Symbols().File; found.Code != nil && debug != found.Code && debug.Info != nil {
+		err = c.Add(path, id, PartDebug, bytes.NewReader(debug.Data))
+	}
+	return []Entry{{id, path}}, err
+}
+
 func verifyCopy(path, id string) error {
 	copied, err := object.Open(path)
 	if err != nil {
@@ -204,7 +226,7 @@ func (c Cache) store(path, id string, part Part, write func(*os.File) error) err
 // inEntry makes an object's directory, and keeps it from being removed while work runs.
 func (c Cache) inEntry(path, id string, work func(dir string) error) error {
 	if c.Dir == "" {
-		return errors.New("there is no build-id cache: set HOME, or name one with --buildid-dir")
+		return ErrNoCache
 	}
 	if len(id) < 2 {
 		return fmt.Errorf("its build id, %x, is too short to file it under", id)

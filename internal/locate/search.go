@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"cmp"
 	"debug/elf"
 	"os"
 	"path/filepath"
@@ -142,7 +143,7 @@ func (f *Found) try(c candidate, verify func(candidate, *object.File) (proven bo
 // debugPaths lists where a separate debug file may be.
 func (f *Found) debugPaths() []candidate {
 	id, path := f.buildID(), f.filePath()
-	candidates := f.cached(InCacheDebug, id, PartDebug)
+	candidates := f.cached(InCacheDebug, cmp.Or(id, f.recordedID()), PartDebug)
 	if f.Code != nil {
 		if name, _, ok := f.Code.DebugLink(); ok {
 			dir, name := filepath.Dir(path), filepath.Base(name)

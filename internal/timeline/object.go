@@ -130,6 +130,11 @@ func (t *Timeline) kernelIdentity(m *abi.Mmap) (locate.Identity, bool) {
 	if identity.BuildID == "" {
 		identity.BuildID = t.buildIDs[key]
 	}
+	if key.path = hostKernelName; identity.Kind == locate.KindKernel {
+		t.buildIDs[key] = identity.BuildID
+	} else {
+		identity.KernelID = t.buildIDs[key]
+	}
 	return identity, true
 }
 

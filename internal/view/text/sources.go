@@ -1,0 +1,65 @@
+package text
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+
+	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/safetext"
+	"github.com/perfx/perfx/internal/symbol"
+)
+
+// WriteSources lists each object with its share of the samples, where its names came from, what was turned down,
+// and what would name the rest.
+func WriteSources(w io.Writer, uses []profile.ObjectUse, resolver *symbol.Resolver) error {
+	var total uint64
+	for _, use := range uses {
+		total += use.Sampled.Count
+	}
+	share := func(weight profile.Weight) float64 { return 100 * float64(weight.Count) / float64(max(total, 1)) }
+	out := bufio.NewWriter(w)
+	detail := func(label, format string, args ...any) {
+		fmt.Fprintf(out, "%20s%-10s%s\n", "", label+":", safetext.Clean(fmt.Sprintf(format, args...)))
+	}
+	fmt.Fprintf(out, "%8s %8s   %s\n", "Samples", "Unnamed", "Object")
+	for _, use := range uses {
+		if use.Object == nil && use.Sampled.Count == 0 {
+			continue
+		}
+		place := profile.Place{Object: use.Object}
+		fmt.Fprintf(out, "%7.2f%% %7.2f%%   %s\n", share(use.Sampled), share(use.Unnamed), safetext.Clean(place.ObjectName(true)))
+		if use.Object == nil {
+			detail("source", "! none: the recording has no mapping at these addresses")
+			detail("fix", "if records were lost, record with larger buffers (-m); kernel code needs a recorder that may see its addresses")
+			continue
+		}
+		table := resolver.Table(use.Object)
+		if use.Object.BuildID != "" {
+			detail("id", "%x", use.Object.BuildID)
+		}
+		detail("source", "%c %s", table.Letter(), describeSource(table.Source))
+		for _, rejection := range table.Found.Rejected() {
+			detail("rejected", "%s: %s", rejection.Path, rejection.Reason)
+		}
+		if use.Unnamed.Count > 0 || table.Source.Place == locate.Nowhere {
+			detail("fix", "%s", table.Found.Fix())
+		}
+	}
+	return out.Flush()
+}
+
+func describeSource(source locate.Source) string {
+	text := source.Place.String()
+	if source.Path != "" {
+		text += ", " + source.Path
+	}
+	if source.Stripped() {
+		text += " (stripped)"
+	}
+	if source.Unverified {
+		text += " (unverified)"
+	}
+	return text
+}
