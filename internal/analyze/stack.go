@@ -29,8 +29,10 @@ func (w *Worker) pushCallchain() (userFrames int, outcome unwind.Outcome) {
 	for i := range s.Callchain.Len() {
 		address := s.Callchain.At(i)
 		if address >= abi.ContextMax {
-			mode, isReturn = abi.ContextMode(address), false
-			space = w.spaceOf(mode)
+			if mode = abi.ContextMode(address); address != abi.ContextGuest && (mode == abi.ModeUnknown || userFrames > 0) {
+				break // not the kernel's marker: a frame pointer led to a small negative number
+			}
+			space, isReturn = w.spaceOf(mode), false
 			continue
 		}
 		if mode == abi.ModeUser {

@@ -51,6 +51,7 @@ func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err != nil {
 		return err
 	}
+	plan.report.AfterHeader = f.inspect.header || f.inspect.full
 	session, err := f.reading.open(cmd, r, plan.stacks)
 	if err != nil {
 		return err

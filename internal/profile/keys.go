@@ -22,6 +22,9 @@ type Value struct {
 // Compare orders values totally.
 func (v *Value) Compare(other *Value) int {
 	if order := strings.Compare(v.Text, other.Text); order != 0 {
+		if v.Text == "" || other.Text == "" {
+			return -order // names come before numbers
+		}
 		return order
 	}
 	if order := strings.Compare(v.Scope, other.Scope); order != 0 {

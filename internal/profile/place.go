@@ -37,18 +37,13 @@ func Describe(frame Frame, objects []*timeline.Object, resolver *symbol.Resolver
 	}
 	place.Object = objects[frame.Object]
 	table := resolver.Table(place.Object)
-	// A call that never returns can be the last instruction of its function, so look just before a return address.
-	// Not in the kernel: its symbols have no sizes, and its chains also hold interrupted addresses.
 	instruction, named := frame.Offset, false
 	if frame.Return {
-		if instruction--; !frame.Mode.IsKernel() {
-			place.Symbol, named = table.Lookup(instruction, frame.Version)
-		}
-	}
-	if !named {
+		place.Symbol, named = table.Caller(frame.Offset, frame.Version)
+		instruction = max(instruction-1, place.Symbol.Start)
+	} else {
 		place.Symbol, named = table.Lookup(frame.Offset, frame.Version)
 	}
-	instruction = max(instruction, place.Symbol.Start)
 	switch {
 	case detail.Inlines && detail.Lines && named:
 		place.Calls = table.Lines(instruction, frame.Version)

@@ -27,6 +27,9 @@ type Stat struct {
 	Weight                                      // of the samples in the row itself
 	Children                             uint64 // the period of those, and of the samples in what the row called
 	Kernel, User, GuestKernel, GuestUser uint64 // Period, by CPU mode
+	// Depth is the most frames that any sample has from the row to its leaf, or in all if it is the row's own.
+	// Where a caller and its callee have the same Children, it puts the caller first.
+	Depth uint64
 }
 
 // Row is one distinct tuple of values.
@@ -171,10 +174,12 @@ func (t *Tabulator) Table(events []int32) *Table {
 			continue
 		}
 		charged[id], callers = i+1, t.appendSites(callers[:0], stack[1:], t.sites.of)
-		for _, site := range callers {
+		own := &stats[int(id)*len(events)+column]
+		own.Depth = max(own.Depth, uint64(len(callers)))
+		for depth, site := range slices.Backward(callers) {
 			if id := row(s, site); charged[id] != i+1 { // recursion counts once
-				charged[id] = i + 1
-				stats[int(id)*len(events)+column].Children += sample.Period
+				stat := &stats[int(id)*len(events)+column]
+				charged[id], stat.Children, stat.Depth = i+1, stat.Children+sample.Period, max(stat.Depth, uint64(depth+1))
 			}
 		}
 	}

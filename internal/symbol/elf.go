@@ -156,7 +156,7 @@ func (x *elfIndex) lookup(address uint64, _ uint32) (Symbol, bool) {
 	}
 	if table := x.goTable(); table != nil {
 		if function, ok := table.Func(address); ok {
-			return Symbol{string(function.Name()), function.Entry, function.End}, true
+			return Symbol{string(function.Name()), function.Entry, function.End, false}, true
 		}
 	}
 	return Symbol{}, false
@@ -188,9 +188,10 @@ func (x *elfIndex) covering(address uint64) (Symbol, bool) {
 
 // alias is one of the symbols at an address.
 type alias struct {
-	name string
-	end  uint64
-	rank [6]int // higher is better
+	name     string
+	end      uint64
+	sizeless bool
+	rank     [6]int // higher is better
 }
 
 // choose picks the name that perf shows for the entries at one address.
@@ -200,7 +201,7 @@ func (x *elfIndex) choose(first, last int) *Symbol {
 	for i := first; i <= last; i++ {
 		table := &x.tables[x.entries[i].table]
 		s := table.At(int(x.entries[i].symbol))
-		a := alias{name: x.names.Demangle(string(table.Name(s.NameAt))), end: start + s.Size}
+		a := alias{name: x.names.Demangle(string(table.Name(s.NameAt))), end: start + s.Size, sizeless: s.Size == 0}
 		// The last of a table's symbols here, if it has no size, reaches to the next symbol but stays in its section.
 		if s.Size == 0 && (i == last || x.entries[i+1].table != x.entries[i].table) {
 			if a.end = table.sections[s.Section].end; last+1 < len(x.entries) {
@@ -216,7 +217,7 @@ func (x *elfIndex) choose(first, last int) *Symbol {
 			best = a
 		}
 	}
-	return &Symbol{best.name, start, best.end}
+	return &Symbol{best.name, start, best.end, best.sizeless}
 }
 
 func score(good bool) int {

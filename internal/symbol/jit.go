@@ -59,7 +59,7 @@ func (x *jitIndex) lookup(address uint64, version uint32) (Symbol, bool) {
 	if load == nil {
 		return Symbol{}, false
 	}
-	return Symbol{load.Name, load.Start, load.Start + load.Size}, true
+	return Symbol{load.Name, load.Start, load.Start + load.Size, false}, true
 }
 
 func (x *jitIndex) line(address uint64, version uint32) (line Line) {

@@ -31,7 +31,7 @@ func (p *linkageTable) lookup(address uint64, symbols *elfIndex) Symbol {
 	stubs := p.stubs()
 	next := sort.Search(len(stubs), func(i int) bool { return stubs[i].End > address })
 	if next == len(stubs) || address < stubs[next].Start {
-		gap := Symbol{p.section.Name, p.section.Addr, p.section.Addr + p.section.Size}
+		gap := Symbol{p.section.Name, p.section.Addr, p.section.Addr + p.section.Size, false}
 		if next > 0 {
 			gap.Start = stubs[next-1].End
 		}
@@ -48,5 +48,5 @@ func (p *linkageTable) lookup(address uint64, symbols *elfIndex) Symbol {
 			name = resolver.Name
 		}
 	}
-	return Symbol{name + "@plt", stub.Start, stub.End}
+	return Symbol{name + "@plt", stub.Start, stub.End, false}
 }

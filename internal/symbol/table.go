@@ -14,6 +14,7 @@ import (
 type Symbol struct {
 	Name       string
 	Start, End uint64
+	Sizeless   bool // End is only where the next symbol starts
 }
 
 // Table is the symbols of one object. It is safe for concurrent use, under parallel.Guard.
@@ -44,7 +45,7 @@ func (t *Table) load() {
 	names, file := t.resolver.Names, t.Source.File
 	switch kind := t.Object.Kind; {
 	case kind == locate.KindKsymbol:
-		t.index = single{t.Object.Path, t.Object.Start, t.Object.Start + t.Object.Size}
+		t.index = single{t.Object.Path, t.Object.Start, t.Object.Start + t.Object.Size, false}
 	case kind == locate.KindJIT:
 		t.loadJIT()
 	case t.Source.Kallsyms != nil:
@@ -133,7 +134,7 @@ type kernelList struct {
 
 func (k kernelList) lookup(address uint64, _ uint32) (Symbol, bool) {
 	name, start, end, ok := k.group.Lookup(address)
-	return Symbol{k.names.Demangle(string(name)), start, end}, ok
+	return Symbol{k.names.Demangle(string(name)), start, end, true}, ok
 }
 
 // shifted is an index whose addresses are higher by a constant.
@@ -144,5 +145,6 @@ type shifted struct {
 
 func (s shifted) lookup(address uint64, version uint32) (Symbol, bool) {
 	symbol, ok := s.index.lookup(address+s.by, version)
-	return Symbol{symbol.Name, symbol.Start - s.by, symbol.End - s.by}, ok
+	symbol.Start, symbol.End = symbol.Start-s.by, symbol.End-s.by
+	return symbol, ok
 }

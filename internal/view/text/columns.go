@@ -125,6 +125,9 @@ func (l *Layout) keyIndex(column *Column) int {
 func (l *Layout) Criteria() (criteria []profile.Criterion) {
 	for _, column := range l.Sorted {
 		criteria = append(criteria, profile.Criterion{Measure: column.Measure, Key: l.keyIndex(&column)})
+		if column.Name == OverheadChildren {
+			criteria = append(criteria, profile.Criterion{Measure: func(s *profile.Stat) uint64 { return s.Depth }})
+		}
 	}
 	return criteria
 }

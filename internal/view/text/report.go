@@ -36,6 +36,7 @@ type Report struct {
 	Relative     bool // shares are of the samples that pass the filter, not of all
 	Verbose      bool // give each symbol's address and source
 	Quiet        bool // print only the rows
+	AfterHeader  bool // the recording's header has been printed
 }
 
 // Write prints one table for each event or group that has samples. The tabulator's keys are the layout's.
@@ -47,7 +48,7 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 		}
 		return err
 	}
-	if err := comment(appendPreamble(nil, &tabulator.Filter, lost)); err != nil {
+	if err := comment(r.appendPreamble(nil, &tabulator.Filter, lost)); err != nil {
 		return err
 	}
 	for _, group := range r.groups(tabulator.Profile, events) {
@@ -63,10 +64,13 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 			return err
 		}
 	}
-	return nil
+	return comment([]byte("#\n# (Tip: 'perfx report --help' shows how to sort, filter and fold this report)\n#\n"))
 }
 
-func appendPreamble(dst []byte, filter *profile.Filter, lost uint64) []byte {
+func (r *Report) appendPreamble(dst []byte, filter *profile.Filter, lost uint64) []byte {
+	if !r.AfterHeader { // scripts count on perf's first two lines
+		dst = append(dst, "# To display the perf.data header info, please use --header/--header-only options.\n#\n"...)
+	}
 	only := func(what string, names []string) {
 		if len(names) == 1 {
 			dst = fmt.Appendf(dst, "# %s: %s\n", what, safetext.Clean(names[0]))
