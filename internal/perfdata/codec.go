@@ -67,7 +67,7 @@ func (c *codec) text(fields ...*string) {
 	for _, v := range fields {
 		var b []byte
 		if c.encoding {
-			b = padded(*v)
+			b = padded(*v, textAlignment)
 		}
 		if c.blob(&b); !c.encoding {
 			*v = abi.CString(b)
@@ -75,8 +75,13 @@ func (c *codec) text(fields ...*string) {
 	}
 }
 
-// padded ends s with zeros up to a multiple of 8 bytes.
-func padded(s string) []byte { return append([]byte(s), make([]byte, 8-len(s)%8)...) }
+// textAlignment is perf's. It assumes it when it works out whether a topology has more parts.
+const textAlignment = 64
+
+// padded ends s with at least one zero.
+func padded(s string, alignment int) []byte {
+	return append([]byte(s), make([]byte, alignment-len(s)%alignment)...)
+}
 
 func (c *codec) texts(v *[]string) { list(c, v, func(s *string) { c.text(s) }) }
 

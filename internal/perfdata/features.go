@@ -317,7 +317,7 @@ func DecodeBuildID(order abi.Order, record []byte) (BuildID, bool) {
 func (b BuildID) append(dst []byte, order abi.Order) []byte {
 	var id [buildIDPathAt - buildIDAt]byte
 	id[abi.MaxBuildID] = byte(copy(id[:abi.MaxBuildID], b.ID))
-	path := padded(b.Path + "\x00\x00\x00\x00")
+	path := padded(b.Path + "\x00\x00\x00\x00", 8)
 	path = path[:len(path)-4] // the fixed part ends in the middle of a word
 	header := abi.Header{Type: abi.RecordHeaderBuildID, Misc: abi.Misc(b.Mode) | miscBuildIDSize, Size: uint16(buildIDPathAt + len(path))}
 	dst = order.Binary().AppendUint32(header.Append(dst, order), uint32(b.Pid))

@@ -66,7 +66,7 @@ func (h *Header) encodePipe() ([]byte, error) {
 	}
 	for _, e := range h.Events {
 		if len(e.IDs) > 0 {
-			add(abi.RecordEventUpdate, word(updateName), word(e.IDs[0]), padded(e.Name))
+			add(abi.RecordEventUpdate, word(updateName), word(e.IDs[0]), padded(e.Name, 8))
 		}
 	}
 	return out, nil

@@ -78,7 +78,7 @@ func TestFileIsReadableAfterEveryWrite(t *testing.T) {
 func TestFullDiskLeavesAReadableFile(t *testing.T) {
 	eachShape(t, func(t *testing.T, c recipe) {
 		whole, _ := c.make(t)
-		for limit := 3000; limit < len(whole); limit += len(whole) / 23 {
+		for limit := 4000; limit < len(whole); limit += len(whole) / 23 {
 			out := memoryFile{limit: limit}
 			samples, w, err := c.write(&out, nil)
 			found := mustRead(t, out.bytes)

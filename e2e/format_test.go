@@ -1,0 +1,251 @@
+package e2e
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/perfx/perfx/internal/testenv"
+)
+
+// formatRecord records a short program, and returns the recording's path.
+func formatRecord(s *testenv.Sandbox, recorder, name string, options ...string) string {
+	program := s.Path("nested")
+	if _, err := os.Stat(program); err != nil {
+		s.Compile("nested", "gcc", "testdata/format/nested.c", "-O1")
+	}
+	s.Run(recorder, slices.Concat([]string{"record", "-q", "-o", name}, options, []string{"--", program})...)
+	return s.Path(name)
+}
+
+func formatRead(t *testing.T, path string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return content
+}
+
+// formatSamples is the first SAMPLE count in the text of --stats.
+func formatSamples(stats string) int {
+	_, rest, _ := strings.Cut(stats, " SAMPLE events:")
+	count := 0
+	_, _ = fmt.Sscan(rest, &count) // none is zero
+	return count
+}
+
+func TestPublicCorpusHasTheManifestsSamples(t *testing.T) {
+	s := testenv.New(t)
+	rows := strings.Split(strings.TrimSpace(string(formatRead(t, testenv.Corpus(t, "public", "MANIFEST.tsv")))), "\n")[1:]
+	for _, row := range rows {
+		fields := strings.Split(row, "\t")
+		path := testenv.Corpus(t, "public", fields[0])
+		if got := formatSamples(s.Run("perfx", "report", "-f", "--stats", "--header", "-I", "-i", path).Stdout); strconv.Itoa(got) != fields[1] {
+			t.Errorf("%s: %d samples, want %s", fields[0], got, fields[1])
+		}
+	}
+	if len(rows) < 88 {
+		t.Errorf("the manifest has only %d files", len(rows))
+	}
+}
+
+// formatComparable drops white space and what docs/compatibility.md lists: perf's tips, and the names that it takes from
+// the reading machine.
+func formatComparable(text string) (lines []string) {
+	text = regexp.MustCompile(`(?m)^# Tip:.*$| \([a-z][^)]*\)`).ReplaceAllString(text, "")
+	for line := range strings.Lines(text) {
+		if words := strings.Fields(line); len(words) > 0 {
+			lines = append(lines, strings.Join(words, " "))
+		}
+	}
+	return lines
+}
+
+func TestViewsOfARecordingEqualPerfs(t *testing.T) {
+	s := testenv.New(t)
+	paths := []string{
+		formatRecord(s, "perf", "old.data", "-e", "cpu-clock,page-faults", "-g"),
+		formatRecord(s, "perf-new", "new.data", "-e", "{cpu-clock,page-faults}:S", "-z", "-k", "monotonic"),
+		formatRecord(s, "perfx", "ours.data", "-e", "{cpu-clock,page-faults}", "-z"),
+	}
+	if os.Getenv("PERFX_CORPUS") != "" {
+		for _, name := range []string{
+			"s390x/callchain.data", "arm64/group.data", "public/quipper/perf.data.branch_stack_spec",
+			"public/quipper/perf.data.intel_pt-4.14", "public/quipper/perf.data.lost_samples-4.4", "public/quipper/perf.data.i686-3.4",
+		} {
+			paths = append(paths, testenv.Corpus(t, name))
+		}
+	}
+	for _, path := range paths {
+		for _, view := range []string{"report --header-only", "report --header-only -I", "report --stats --no-itrace", "evlist", "evlist -v", "evlist -F", "evlist -g", "buildid-list"} {
+			args := append(strings.Fields(view), "-f", "-i", path)
+			if diff := cmp.Diff(formatComparable(s.Run("perf-new", args...).Stdout), formatComparable(s.Run("perfx", args...).Stdout)); diff != "" {
+				t.Errorf("%s of %s (-perf +perfx):\n%s", view, filepath.Base(path), diff)
+			}
+		}
+	}
+}
+
+func TestPMUsAreNamedAsOnTheRecordingMachine(t *testing.T) {
+	got := testenv.New(t).Run("perfx", "report", "--header-only", "-I", "-f", "-i", testenv.Corpus(t, "public/quipper/perf.data.hybrid_topology")).Stdout
+	for _, want := range []string{"0x400000000 (cpu_core/PERF_COUNT_HW_CPU_CYCLES/)", "0x700000000 (cpu_atom/PERF_COUNT_HW_CPU_CYCLES/)", "# cpu_atom cpu list : 4-11\n"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in\n%s", want, got)
+		}
+	}
+}
+
+func TestLinesOfOtherRecordsEqualPerfs(t *testing.T) {
+	s := testenv.New(t)
+	options := []string{"record", "-q", "-o", "perf.data", "-e", "cpu-clock", "-d", "--switch-events"}
+	if os.Geteuid() == 0 {
+		options = append(options, "--namespaces", "--all-cgroups")
+	}
+	s.Run("perf-new", append(options, "--", "sh", "-c", "sleep 0.01; ls")...)
+	records := func(program string, args ...string) (found []string) {
+		for _, line := range formatComparable(s.Run(program, args...).Stdout) {
+			if strings.Contains(line, "PERF_RECORD_") && !strings.Contains(line, "FINISHED_INIT") {
+				found = append(found, line)
+			}
+		}
+		slices.Sort(found)
+		return found
+	}
+	want := records("perf-new", "report", "-D")
+	if diff := cmp.Diff(want, records("perfx", "report", "-D")); diff != "" || len(want) < 20 {
+		t.Errorf("%d records (-perf +perfx):\n%s", len(want), diff)
+	}
+}
+
+func TestDumpGivesEachRecordsOffsetAndSize(t *testing.T) {
+	s := testenv.New(t)
+	file := formatRead(t, formatRecord(s, "perfx", "perf.data", "-e", "cpu-clock"))
+	next, size := binary.LittleEndian.Uint64(file[40:]), binary.LittleEndian.Uint64(file[48:])
+	end := next + size
+	for _, line := range regexp.MustCompile(`(?m)^0x.*@perf.data.*$`).FindAllString(s.Run("perfx", "report", "-D").Stdout, -1) {
+		size := uint64(binary.LittleEndian.Uint16(file[next+6:]))
+		if want := fmt.Sprintf("%#x@perf.data [%#x]: event: %d", next, size, binary.LittleEndian.Uint32(file[next:])); line != want {
+			t.Fatalf("got %q, want %q", line, want)
+		}
+		next += size
+	}
+	if next != end {
+		t.Errorf("the dump stops at %d, and the data at %d", next, end)
+	}
+}
+
+func TestEitherFormatIsReadFromAFileAPipeOrAFIFO(t *testing.T) {
+	s := testenv.New(t)
+	formatRecord(s, "perfx", "file.data", "-e", "cpu-clock")
+	s.Write("pipe.data", []byte(s.Run("perfx", "record", "-q", "-z", "-e", "cpu-clock", "-o", "-", "--", "./nested").Stdout))
+	if err := syscall.Mkfifo(s.Path("fifo"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.Env = []string{"PERFX=" + testenv.Binary(t)}
+	for _, name := range []string{"file.data", "pipe.data"} {
+		want := s.Run("perfx", "report", "--stats", "-i", name).Stdout
+		for _, way := range []string{
+			`cat $0 | $PERFX report --stats -i -`, `cat $0 | $PERFX report --stats`,
+			`$PERFX report --stats -i - <$0`, `cat $0 >fifo & $PERFX report --stats -i fifo`,
+		} {
+			if got := s.Run("sh", "-c", way, name).Stdout; got != want || formatSamples(got) < 100 {
+				t.Errorf("%s with %s:\n%s\nwant:\n%s", way, name, got, want)
+			}
+		}
+	}
+}
+
+func TestDirectoryOfPerfRecordThreads(t *testing.T) {
+	s := testenv.New(t)
+	for _, options := range [][]string{{"--threads"}, {"--threads", "-z"}} {
+		formatRecord(s, "perf", "perf.data", append(options, "-e", "cpu-clock")...)
+		got, want := formatSamples(s.Run("perfx", "report", "--stats").Stdout), formatSamples(s.Run("perf", "report", "--stats").Stdout)
+		if report := s.Run("perfx", "report", "--stdio").Stdout; got != want || want < 100 || !strings.Contains(report, "[.] inner") {
+			t.Errorf("%v: %d samples, want %d:\n%s", options, got, want, report)
+		}
+	}
+}
+
+func TestWhatIsNoRecordingGetsOneMessageWithTheFix(t *testing.T) {
+	s := testenv.Unprivileged(t)
+	var zipped bytes.Buffer
+	if err := gzip.NewWriter(&zipped).Close(); err != nil {
+		t.Fatal(err)
+	}
+	s.Write("empty", nil)
+	s.Write("text", []byte("\x1b[2Jhello, this is some text\n"))
+	s.Write("zipped", zipped.Bytes())
+	s.Write("stub", []byte("PERFILE2h\x00\x00\x00\x00\x00\x00\x00"))
+	s.Write("folder/file", nil)
+	if err := os.Chmod(s.Write("private", []byte("PERFILE2")), 0); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string][2]string{
+		"missing": {"does not exist", "perfx record"},
+		"empty":   {"is empty", "record again"},
+		"text":    {"is not a recording", "perfx record"},
+		"zipped":  {"compressed with gzip", "gzip -dc"},
+		"stub":    {"middle of its header", "record again"},
+		"folder":  {"is a directory", "-i FILE"},
+		"private": {"may not read", "chown"},
+	} {
+		for _, command := range []string{"report", "script", "evlist", "buildid-list"} {
+			got := s.Try("perfx", command, "-i", name)
+			if got.Status != 1 || got.Stdout != "" || strings.Count(got.Stderr, "\n") != 1 || strings.Contains(got.Stderr, "\x1b") ||
+				!strings.Contains(got.Stderr, name) || !strings.Contains(got.Stderr, want[0]) || !strings.Contains(got.Stderr, want[1]) {
+				t.Errorf("%s -i %s: %+v", command, name, got)
+			}
+		}
+	}
+}
+
+func TestAnotherUsersRecordingNeedsForce(t *testing.T) {
+	testenv.Root(t)
+	path := formatRecord(testenv.Unprivileged(t), "perfx", "perf.data", "-e", "cpu-clock:u")
+	s := testenv.New(t)
+	if got := s.Try("perfx", "evlist", "-i", path); got.Status != 1 || !strings.Contains(got.Stderr, "add -f") {
+		t.Errorf("%+v", got)
+	}
+	if got := s.Run("perfx", "evlist", "-f", "-i", path).Stdout; got != "cpu-clock:u\n" {
+		t.Errorf("%q", got)
+	}
+}
+
+func TestBuildIDList(t *testing.T) {
+	s := testenv.New(t)
+	const id = "0123456789abcdef"
+	program := s.Compile("nested", "gcc", "testdata/format/nested.c", "-Wl,--build-id=0x"+id, "-Wl,--no-as-needed", "-lresolv")
+	formatRecord(s, "perfx", "file.data", "-e", "cpu-clock")
+	s.Write("pipe.data", []byte(s.Run("perfx", "record", "-q", "-e", "cpu-clock", "-o", "-", "--", program).Stdout))
+	for _, options := range []string{"-H -i file.data", "-i pipe.data"} {
+		got := formatComparable(s.Run("perfx", append([]string{"buildid-list"}, strings.Fields(options)...)...).Stdout)
+		if !slices.Contains(got, id+" "+program) || strings.Contains(strings.Join(got, " "), "libresolv") {
+			t.Errorf("%s must list the program, and not a library that never ran: %q", options, got)
+		}
+	}
+	if got := s.Run("perfx", "buildid-list", "-i", program).Stdout; got != id+"\n" {
+		t.Errorf("of the program itself: %q", got)
+	}
+	kernel := s.Run("perf", "buildid-list", "-k").Stdout
+	if got := s.Run("perfx", "buildid-list", "-k").Stdout; got != kernel {
+		t.Errorf("-k: got %q, want %q", got, kernel)
+	}
+	if os.Geteuid() == 0 {
+		got, want := strings.Fields(s.Run("perfx", "buildid-list", "-m").Stdout), strings.Fields(s.Run("perf", "buildid-list", "-m").Stdout)
+		if !slices.Equal(got[:2], want[:2]) {
+			t.Errorf("-m: got %q, want %q", got, want)
+		}
+	}
+}
