@@ -14,6 +14,7 @@ type Grain struct {
 
 // Profile reads the whole source and sums its samples.
 func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
+	s.Expected = grain.Detail
 	err := s.run(func(window *window) error {
 		return parallel.Each(len(window.ready), func(worker, index int) error {
 			s.worker(worker).sum(window.ready[index], &grain)

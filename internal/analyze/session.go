@@ -10,6 +10,7 @@ import (
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/symbol"
 	"github.com/perfx/perfx/internal/timeline"
 	"github.com/perfx/perfx/internal/unwind"
@@ -35,6 +36,8 @@ type Session struct {
 	Timeline *timeline.Timeline
 	Resolver *symbol.Resolver
 	Quality  Quality // final once the pass has ended
+	// Expected is the detail in which frames will be described. Setting it before the pass saves time.
+	Expected profile.Detail
 
 	source  Source
 	options Options

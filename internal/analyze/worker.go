@@ -36,6 +36,8 @@ type Worker struct {
 	time    uint64 // on the timeline
 	unwound []uint64
 
+	prefetched []bool // by object
+
 	// The last mapping that was found: the next address is most often in it too.
 	space   timeline.Space
 	mapping *timeline.Mapping
@@ -114,12 +116,17 @@ func (w *Worker) spaceOf(mode abi.CPUMode) timeline.Space {
 
 func (w *Worker) frame(space timeline.Space, address uint64, mode abi.CPUMode, isReturn bool) profile.FrameID {
 	if w.space != space || w.mapping == nil || !w.mapping.Contains(address) {
-		w.space, w.mapping = space, space.Find(address)
+		if w.space, w.mapping = space, space.Find(address); w.mapping != nil && w.Expected != (profile.Detail{}) {
+			w.prefetch(w.mapping.Object)
+		}
 	}
 	frame := profile.Frame{Offset: address, Object: profile.NoObject, Mode: mode}
 	if m := w.mapping; m != nil {
 		frame.Offset, frame.Object, frame.Return = m.Offset(address), m.Object.ID, isReturn
 		if m.Object.Kind == locate.KindJIT {
+			if isReturn {
+				address-- // the call may be the last instruction of its code
+			}
 			frame.Version = w.Resolver.Version(m.Object, address, w.time)
 		}
 	}

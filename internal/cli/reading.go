@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"slices"
 
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/cpulist"
@@ -79,7 +80,7 @@ func (f *readingFlags) finish(cmd *cobra.Command, r *perfdata.Reader, session *a
 	if f.quiet {
 		return
 	}
-	for _, text := range append(session.Resolver.Finder.Warnings(), session.Quality.Notices()...) {
+	for _, text := range slices.Concat(session.Resolver.Finder.Warnings(), session.Resolver.LinesNotices(), session.Quality.Notices()) {
 		notice(cmd, "%s", text)
 	}
 }

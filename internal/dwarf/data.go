@@ -101,7 +101,7 @@ func (d *Data) isCode(address uint64) bool { return d.codeStart <= address && ad
 func (d *Data) openAlternate() *file {
 	source := d.companions.Alternate()
 	if source == nil {
-		d.fail(errors.New("the file into which dwz moved part of its DWARF was not found"))
+		d.fail(errors.New("the file into which dwz moved part of its DWARF was not found; install the package that holds it"))
 		return nil
 	}
 	return d.newFile(source, "")

@@ -35,7 +35,7 @@ func (u *unit) contents() *unit {
 			return split
 		}
 	}
-	d.fail(fmt.Errorf("its split DWARF file %s is missing or from another build", name))
+	d.fail(fmt.Errorf("its split DWARF file %s is missing or from another build; put it, or a .dwp file, beside the program", name))
 	return u
 }
 

@@ -39,7 +39,9 @@ func (r *Resolver) Version(object *timeline.Object, address, time uint64) uint32
 func (x *jitIndex) load(address uint64, version uint32) *jit.Load {
 	if x.dump != nil {
 		if version > 0 {
-			return &x.dump.Loads[version-1]
+			if load := &x.dump.Loads[version-1]; address-load.Start < load.Size {
+				return load
+			}
 		}
 		// The dump knows of code here, but not at that time, so the map's last word would be a guess.
 		if _, ok := x.dump.At(address, math.MaxUint64); ok {

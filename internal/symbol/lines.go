@@ -2,6 +2,8 @@ package symbol
 
 import (
 	"debug/elf"
+	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -179,6 +181,17 @@ func (t *Table) prefetch(prepare func(*dwarf.Data)) {
 		}
 		return nil
 	})
+}
+
+// LinesNotices names each object for which lines or inline chains were asked, and why some are missing despite its DWARF.
+func (r *Resolver) LinesNotices() (notices []string) {
+	for _, table := range r.tables.Range {
+		if t := table.(*Table); t.LinesProblem() != nil {
+			notices = append(notices, fmt.Sprintf("%s lacks some lines or inlined functions: %v", t.Object.Name, t.LinesProblem()))
+		}
+	}
+	slices.Sort(notices)
+	return slices.Compact(notices)
 }
 
 // LinesProblem returns why some of the lines or inline chains asked for so far are missing, although the object has DWARF.

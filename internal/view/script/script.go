@@ -48,6 +48,8 @@ func Write(out io.Writer, session *analyze.Session, options *Options) error {
 			caches[p.spelling()] = len(caches)
 		}
 		p.places = caches[p.spelling()]
+		session.Expected.Inlines = session.Expected.Inlines || p.stacks && options.Inlines
+		session.Expected.Lines = session.Expected.Lines || p.fields.has(fieldLine)
 	}
 	return session.Stream(out, options.Records, func(worker *analyze.Worker) analyze.Formatter {
 		return &formatter{Options: options, worker: worker, plans: plans, caches: make([]placeCache, len(caches))}
