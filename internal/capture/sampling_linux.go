@@ -106,7 +106,7 @@ func (o *Sampling) configureOne(e *event.Event, scope *Scope) error {
 	}
 	attr.Flags |= abi.AttrSampleIDAll | abi.AttrUseClockID | abi.AttrWatermark
 	attr.ClockID = o.ClockID
-	attr.Set(abi.AttrInherit, *cmp.Or(e.Sampling.Inherit, new(!o.NoInherit)))
+	attr.Set(abi.AttrInherit, len(scope.Threads) > 0 && *cmp.Or(e.Sampling.Inherit, new(!o.NoInherit)))
 	attr.Set(abi.AttrDisabled, !e.Member)
 	attr.Set(abi.AttrEnableOnExec, !e.Member && scope.IsWorkload() && !o.Delayed)
 	return o.setCallGraph(e, graph)

@@ -216,8 +216,7 @@ func (s *Stream) Next(batch *Batch) (more bool, err error) {
 	} else {
 		err = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), drainInterval)
 	}
-	running := slices.ContainsFunc(s.sampleRings, func(r *ring) bool { return len(r.writers) > 0 })
-	if more = err == nil && running && !s.stopped.Load(); !more {
+	if more = err == nil && !s.Ended() && !s.stopped.Load(); !more {
 		err = errors.Join(err, s.samplers.Disable(), s.tracker.Disable())
 	}
 	// Looking at the samples first ensures that the sideband has all that came before them.
@@ -229,6 +228,11 @@ func (s *Stream) Next(batch *Batch) (more bool, err error) {
 		batch.Samples = s.appendLosses(batch.Samples)
 	}
 	return more, err
+}
+
+// Ended reports whether Next has found that no thread is left with our events.
+func (s *Stream) Ended() bool {
+	return !slices.ContainsFunc(s.sampleRings, func(r *ring) bool { return len(r.writers) > 0 })
 }
 
 func (s *Stream) poll(rings []*ring, timeout time.Duration) error {

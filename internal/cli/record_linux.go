@@ -117,6 +117,9 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 	if r.ReachedMaxSize {
 		say("stopped early, because the recording reached --max-size")
 	}
+	if r.Detached {
+		say("the kernel stopped the sampling when the command ran a set-user-id program; run perfx itself as root, as in 'sudo perfx record ...'")
+	}
 	if r.LostSamples > 0 {
 		say("lost %d samples (%.1f%%), because the buffers filled faster than they were read; enlarge them with -m %dK, or sample less often",
 			r.LostSamples, 100*float64(r.LostSamples)/float64(r.LostSamples+r.Samples), 4*r.RingSize>>10)

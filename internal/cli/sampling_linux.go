@@ -171,14 +171,15 @@ func (f *samplingFlags) setBranches(text string) error {
 }
 
 func (f *samplingFlags) setClock(text string) (err error) {
-	if number, err := strconv.ParseInt(text, 10, 32); err == nil {
+	clocks := map[string]int32{
+		"monotonic": unix.CLOCK_MONOTONIC, "mono": unix.CLOCK_MONOTONIC, "monotonic_raw": unix.CLOCK_MONOTONIC_RAW, "raw": unix.CLOCK_MONOTONIC_RAW,
+		"realtime": unix.CLOCK_REALTIME, "real": unix.CLOCK_REALTIME, "boottime": unix.CLOCK_BOOTTIME, "boot": unix.CLOCK_BOOTTIME, "tai": unix.CLOCK_TAI,
+	}
+	if number, err := strconv.ParseInt(text, 10, 32); err == nil && slices.Contains(slices.Collect(maps.Values(clocks)), int32(number)) {
 		f.chosen.ClockID = int32(number)
 		return nil
 	}
-	f.chosen.ClockID, err = choose("clocks", strings.TrimPrefix(strings.ToLower(text), "clock_"), map[string]int32{
-		"monotonic": unix.CLOCK_MONOTONIC, "mono": unix.CLOCK_MONOTONIC, "monotonic_raw": unix.CLOCK_MONOTONIC_RAW, "raw": unix.CLOCK_MONOTONIC_RAW,
-		"realtime": unix.CLOCK_REALTIME, "real": unix.CLOCK_REALTIME, "boottime": unix.CLOCK_BOOTTIME, "boot": unix.CLOCK_BOOTTIME, "tai": unix.CLOCK_TAI,
-	})
+	f.chosen.ClockID, err = choose("clocks", strings.TrimPrefix(strings.ToLower(text), "clock_"), clocks)
 	return err
 }
 

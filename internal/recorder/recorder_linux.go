@@ -38,6 +38,7 @@ type Result struct {
 	Status         int   // the workload's, or 0
 	ReachedMaxSize bool
 	Stacks         unwind.Tally  // those unwound while recording
+	Detached       bool          // the kernel took the events off a workload that gained privileges
 	UserOnly       bool          // the kernel refused us its own code
 	KernelHidden   bool          // kernel code was sampled, but its addresses are hidden from us
 	User, System   time.Duration // the target's CPU time, if UserOnly
@@ -77,7 +78,7 @@ func Record(options Options) (*Result, error) {
 		_ = s.out.close()
 		return nil, err
 	}
-	err = s.supervise(signals)
+	err = s.supervise(signals, stopSignals)
 	return &s.result, err
 }
 
@@ -124,10 +125,10 @@ func (s *session) start() error {
 }
 
 // supervise waits for whatever ends the recording, finishes it, and then waits for the workload.
-func (s *session) supervise(signals <-chan os.Signal) error {
+func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error {
 	var (
 		workloadEnded <-chan struct{}
-		delay         <-chan time.Time
+		delay, stuck  <-chan time.Time
 		interrupted   bool
 		failure       error
 	)
@@ -147,9 +148,11 @@ func (s *session) supervise(signals <-chan os.Signal) error {
 			s.stream.Stop()
 		case caught := <-signals:
 			s.stream.Stop()
-			if interrupted = true; s.child != nil {
+			if interrupted, stuck = true, time.After(interruptGrace); s.child != nil {
 				s.child.Forward(caught)
 			}
+		case <-stuck:
+			stopSignals() // nobody reads the pipe, perhaps; the next signal ends us, which spoils nothing
 		case <-delay:
 			if failure = s.stream.Sample(); failure != nil {
 				s.stream.Stop()
@@ -161,6 +164,7 @@ func (s *session) supervise(signals <-chan os.Signal) error {
 		}
 	}
 	measure()
+	s.result.Detached = s.Target.IsWorkload() && !interrupted && s.stream.Ended() && gainedPrivilege(s.child.Pid)
 	failure = errors.Join(failure, s.pipeline.report(&s.result), s.out.explain(s.out.close()))
 	switch {
 	case s.child == nil:
@@ -172,6 +176,15 @@ func (s *session) supervise(signals <-chan os.Signal) error {
 		s.endWorkload(signals, forever)
 	}
 	return failure
+}
+
+// gainedPrivilege reports whether an ordinary user's workload has taken another user or group.
+func gainedPrivilege(pid int) bool {
+	differs := func(field string) bool {
+		theirs := capture.StatusField(pid, field)
+		return len(theirs) > 0 && !slices.Equal(theirs, capture.StatusField(os.Getpid(), field))
+	}
+	return os.Geteuid() != 0 && (differs("Uid") || differs("Gid"))
 }
 
 const (
