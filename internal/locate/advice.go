@@ -43,7 +43,7 @@ func (f *Found) Fix() string {
 	case f.Kind == KindMemory || f.Kind == KindKsymbol:
 		return "none: no file holds this code"
 	case f.Kind == KindJIT:
-		return fmt.Sprintf("have the runtime list its generated code in /tmp/perf-%d.map", f.Pid)
+		return "the runtime did not list this code; have it write its map or jitdump from the start, and at its exit"
 	case f.Guest && f.Kind != KindFile:
 		return "pass a copy of the guest's /proc/kallsyms with --guestkallsyms, or its root directory with --guestmount"
 	case f.Guest:
@@ -64,6 +64,10 @@ func (f *Found) Fix() string {
 		return "pass that kernel's /proc/kallsyms, copied as root, with --kallsyms, or its image with --vmlinux"
 	case f.Kind == KindModule:
 		return "pass /proc/kallsyms from that boot with --kallsyms, or a directory that holds the module with --modules"
+	case f.Kind == KindVDSO && f.Narrow:
+		return "none: a recording holds no copy of the 32-bit vDSO"
+	case f.Kind == KindVDSO && f.recordedID() == "":
+		return "read the recording on the machine that made it"
 	case f.recordedID() == "":
 		return "if you have the file that ran, put it in a directory and pass that with --symfs"
 	case f.Kind == KindVDSO:

@@ -34,5 +34,6 @@ type Identity struct {
 	Start, Size uint64
 	RefSymbol   string
 	RefAddress  uint64
-	KernelID    string // for a module, the build id of its kernel
+	KernelID    string // for a module or the vDSO, the build id of its kernel
+	Narrow      bool   // a vDSO below 4 GB, which is that of a 32-bit process
 }

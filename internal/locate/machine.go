@@ -12,9 +12,6 @@ import (
 	"github.com/perfx/perfx/internal/object"
 )
 
-// VDSOName is the path under which recordings and the cache know the vDSO.
-const VDSOName = "[vdso]"
-
 // ThisMachine is the origin of a recording that is being made here.
 func ThisMachine() Origin {
 	var name unix.Utsname
@@ -53,28 +50,7 @@ func RunningModuleID(name string) string {
 
 func noteID(path string) string {
 	notes, _ := os.ReadFile(path)
-	return string(object.NoteBuildID(notes, binary.NativeEndian, 4))
-}
-
-func (f *Found) runningVDSO() Source {
-	if f.Guest || f.Path != VDSOName {
-		return Source{}
-	}
-	file, err := RunningVDSO()
-	id := f.recordedID()
-	switch {
-	case err != nil:
-	case id != "":
-		err = checkID(Identify(file), id)
-	case !f.finder.origin.isThisBoot():
-		err = errOtherBoot
-	}
-	const name = "the running kernel's vDSO"
-	if err != nil {
-		f.Reject(name, err)
-		return Source{}
-	}
-	return Source{Place: InObject, Path: name, File: file, Unverified: id == ""}
+	return string(object.NoteBuildID(notes, binary.NativeEndian))
 }
 
 func stat(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t) }

@@ -101,6 +101,7 @@ func (f *Found) findCode() {
 		f.Code, f.code = file, Source{Place: InObject, Path: f.Path, File: file}
 		return
 	}
+	f.dropSuccessorID()
 	part := PartELF
 	if f.Kind == KindVDSO {
 		part = PartVDSO
@@ -119,7 +120,7 @@ func (f *Found) findCode() {
 	}
 	switch f.Kind {
 	case KindVDSO:
-		f.code = f.runningVDSO()
+		f.code = f.findVDSO()
 	case KindFile:
 		f.code = f.download(f.recordedID(), "executable")
 	}

@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/perfx/perfx/internal/object"
 )
 
@@ -51,7 +53,9 @@ func hasID(id string) func(candidate, *object.File) (bool, error) {
 // verifyCode decides whether a file is the one that was mapped.
 func (f *Found) verifyCode(c candidate, file *object.File) (proven bool, err error) {
 	id := f.recordedID()
-	switch {
+	switch err := f.fitsProcess(file); {
+	case err != nil:
+		return false, err
 	case id != "" && file.BuildID == nil && len(id) == idSize:
 		if f.finder.hashes.get(file, func() string { return ContentID(file.Data) }) != id {
 			return false, fmt.Errorf("it has no build id, and its content is not what ran (%x)", id)
@@ -65,6 +69,27 @@ func (f *Found) verifyCode(c candidate, file *object.File) (proven bool, err err
 	return false, f.checkUnchanged(file)
 }
 
+// dropSuccessorID forgets an id that belongs to a later file. perf reads the id of each path as it finishes, so if
+// the path got a new file during the recording, the earlier mappings are given the new one's id.
+func (f *Found) dropSuccessorID() {
+	origin := f.finder.origin
+	if f.Inode == 0 || f.recordedID() == "" || f.root() != "" || f.Guest || origin.RecordedAt.IsZero() || !origin.isThisBoot() {
+		return
+	}
+	file, err := f.finder.open(f.filePath())
+	if err != nil || !SameID(string(file.BuildID), f.BuildID) || uint64(stat(file.Info).Dev) != unix.Mkdev(f.Major, f.Minor) { //nolint:unconvert // 32 bits on macOS
+		return
+	}
+	if changed := lastChange(file.Info); !f.sameInode(file) && changed.Before(origin.RecordedAt) && changed.After(bootTime()) {
+		f.Reject(f.Path, errors.New("it was replaced during the recording, which has only the new file's build id"))
+		f.BuildID = ""
+	}
+}
+
+func (f *Found) sameInode(file *object.File) bool {
+	return inode(file.Info) == f.Inode && sameGeneration(file.Path, f.Generation)
+}
+
 // checkUnchanged is the evidence that is left when a recording has no id: the same inode, untouched since.
 func (f *Found) checkUnchanged(file *object.File) error {
 	const noID = "the recording has no build id for it, and "
@@ -74,7 +99,7 @@ func (f *Found) checkUnchanged(file *object.File) error {
 		return errors.New(noID + "was made on another machine")
 	case f.Inode == 0:
 		return errors.New(noID + "no inode either")
-	case inode(file.Info) != f.Inode || !sameGeneration(file.Path, f.Generation):
+	case !f.sameInode(file):
 		return errors.New(noID + "another file was at this path then")
 	case !origin.RecordedAt.IsZero() && lastChange(file.Info).After(origin.RecordedAt):
 		return errors.New(noID + "is older than the file's last change")

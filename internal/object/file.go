@@ -69,7 +69,7 @@ func Parse(data []byte) (*File, error) {
 	if err := f.readSections(sectionsAt, sectionSize, sectionCount, names); err != nil {
 		return nil, err
 	}
-	f.BuildID = f.findBuildID()
+	f.BuildID = f.note("GNU", noteGNUBuildID)
 	return f, nil
 }
 

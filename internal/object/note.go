@@ -7,31 +7,37 @@ import (
 )
 
 const (
-	noteGNUBuildID = 3
-	noteHeaderSize = 12
-	// maxNoteBytes bounds the search for a build id over all of a file's notes, which may overlap.
+	noteGNUBuildID     = 3
+	noteLinuxBuildSalt = 0x100
+	noteHeaderSize     = 12
+	// maxNoteBytes bounds the search over all of a file's notes, which may overlap.
 	maxNoteBytes = 16 << 20
 	maxLinkName  = 4096
 )
 
-func (f *File) findBuildID() []byte {
+// KernelRelease returns the CONFIG_BUILD_SALT of a vDSO or module, which distributions set to the kernel's release.
+func (f *File) KernelRelease() string {
+	return string(bytes.TrimRight(f.note("Linux", noteLinuxBuildSalt), "\x00"))
+}
+
+func (f *File) note(owner string, kind uint32) []byte {
 	budget := uint64(maxNoteBytes)
 	search := func(offset, size, align uint64) []byte {
 		notes, _ := f.Range(offset, min(size, budget))
 		budget -= uint64(len(notes))
-		return NoteBuildID(notes, f.Order, align)
+		return findNote(notes, f.Order, align, owner, kind)
 	}
 	for _, s := range f.Sections {
 		if s.Type == elf.SHT_NOTE {
-			if id := search(s.Offset, s.Size, s.Align); id != nil {
-				return id
+			if content := search(s.Offset, s.Size, s.Align); content != nil {
+				return content
 			}
 		}
 	}
 	for _, p := range f.Programs {
 		if p.Type == elf.PT_NOTE {
-			if id := search(p.Off, p.Filesz, p.Align); id != nil {
-				return id
+			if content := search(p.Off, p.Filesz, p.Align); content != nil {
+				return content
 			}
 		}
 	}
@@ -39,8 +45,12 @@ func (f *File) findBuildID() []byte {
 }
 
 // NoteBuildID returns a copy of the GNU build id in a run of ELF notes, such as /sys/kernel/notes, or nil.
-// Notes are aligned to 4 bytes unless align is 8.
-func NoteBuildID(notes []byte, order binary.ByteOrder, align uint64) []byte {
+func NoteBuildID(notes []byte, order binary.ByteOrder) []byte {
+	return findNote(notes, order, 4, "GNU", noteGNUBuildID)
+}
+
+// findNote returns a copy of a note's content. Notes are aligned to 4 bytes unless align is 8.
+func findNote(notes []byte, order binary.ByteOrder, align uint64, owner string, kind uint32) []byte {
 	if align != 8 {
 		align = 4
 	}
@@ -52,7 +62,7 @@ func NoteBuildID(notes []byte, order binary.ByteOrder, align uint64) []byte {
 		if end > uint64(len(notes)) {
 			break
 		}
-		if order.Uint32(notes[8:]) == noteGNUBuildID && string(notes[noteHeaderSize:nameEnd]) == "GNU\x00" && end > start {
+		if order.Uint32(notes[8:]) == kind && string(notes[noteHeaderSize:nameEnd]) == owner+"\x00" && end > start {
 			return bytes.Clone(notes[start:end])
 		}
 		notes = notes[min(pad(end), uint64(len(notes))):]

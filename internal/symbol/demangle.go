@@ -1,6 +1,8 @@
 package symbol
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -28,14 +30,64 @@ func (n Names) Demangle(name string) string {
 	if n == MangledNames || len(name) > maxMangled || !strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") {
 		return name
 	}
-	options := []demangle.Option{demangle.MaxLength(maxDemangledBits)}
-	if n == ShortNames {
-		options = append(options, demangle.NoParams)
-	}
 	mangled, _, _ := strings.Cut(name, "@")
-	plain, err := demangle.ToString(mangled, options...)
-	if err != nil {
+	var (
+		plain string
+		err   error
+	)
+	switch {
+	case mangled[1] == 'R':
+		plain, err = demangleRust(mangled)
+	case n == ShortNames:
+		plain, err = demangle.ToString(guardUnderscores(mangled), demangle.MaxLength(maxDemangledBits), demangle.NoParams)
+	default:
+		plain, err = demangle.ToString(guardUnderscores(mangled), demangle.MaxLength(maxDemangledBits))
+	}
+	if err != nil || plain == "" {
 		return name
 	}
 	return plain + name[len(mangled):]
+}
+
+// guardUnderscores works around the library, which drops the first underscore of each part of a legacy Rust name,
+// where Rust drops only one that precedes an escape. It gives such parts another.
+func guardUnderscores(mangled string) string {
+	const hashPart = len("17h0123456789abcdef")
+	rest, nested := strings.CutPrefix(mangled, "_ZN")
+	if !nested || !strings.Contains(rest, "17h") {
+		return mangled
+	}
+	guarded := []byte("_ZN")
+	for !strings.HasPrefix(rest, "17h") || len(rest) <= hashPart || rest[hashPart] != 'E' {
+		after := strings.TrimLeft(rest, "0123456789")
+		length, err := strconv.Atoi(rest[:len(rest)-len(after)])
+		if err != nil || length > len(after) {
+			return mangled
+		}
+		part := after[:length]
+		if strings.HasPrefix(part, "_") {
+			part = "_" + part
+		}
+		guarded, rest = append(strconv.AppendInt(guarded, int64(len(part)), 10), part...), after[length:]
+	}
+	return string(guarded) + rest
+}
+
+// demangleRust works around the library, which reads a closure's empty name, "0", and the length of the next name as
+// one number: "012unit_variant" becomes {closure:unit_variant#0}. A separator after the 0 cures that, but back
+// references count bytes, so the name lends one and is put back afterwards.
+func demangleRust(mangled string) (string, error) {
+	const misread, maxCures = "{closure:", 8
+	var restore []string
+	for cures := 0; ; cures++ {
+		plain, err := demangle.ToString(mangled, demangle.MaxLength(maxDemangledBits))
+		_, after, found := strings.Cut(plain, misread)
+		name, _, _ := strings.Cut(after, "#")
+		if !found || len(name) < 3 || cures == maxCures {
+			return strings.NewReplacer(restore...).Replace(plain), err
+		}
+		length, standIn := strconv.Itoa(len(name)), strings.Repeat(string(rune('Q'+cures)), len(name)-1)
+		mangled = strings.ReplaceAll(mangled, "0"+length+name, fmt.Sprintf("0_%0*d%s", len(length), len(standIn), standIn))
+		restore = append(restore, "}::"+standIn, "}::"+name)
+	}
 }

@@ -104,7 +104,12 @@ func (t *Timeline) userIdentity(m *abi.Mmap, born uint64) locate.Identity {
 	case executable && isMemfd(m.Path) && (identity.BuildID == "" || locate.IsJITKey(identity.BuildID)):
 		return locate.Identity{Kind: locate.KindJIT, Path: m.Path, BuildID: identity.BuildID, Pid: m.Pid, Born: born}
 	case strings.HasPrefix(m.Path, "[vdso"):
-		identity.Kind = locate.KindVDSO
+		identity.Kind, identity.Narrow = locate.KindVDSO, m.Start < 1<<32
+		if key.path = "[vdso32]"; identity.Narrow && len(m.BuildID) == 0 {
+			identity.BuildID = cmp.Or(t.buildIDs[key], identity.BuildID)
+		}
+		key.path = hostKernelName
+		identity.KernelID = t.buildIDs[key]
 	case isAnonymous(m.Path), strings.HasPrefix(m.Path, "["):
 		return locate.Identity{Kind: locate.KindMemory, Path: m.Path}
 	}
@@ -146,10 +151,4 @@ func isModule(file string) bool {
 }
 
 // moduleName turns "/lib/modules/…/snd-hda.ko.xz" into "[snd_hda]".
-func moduleName(file string) string {
-	name := path.Base(file)
-	if stem, _, found := strings.Cut(name, ".ko"); found && !strings.HasPrefix(name, "[") {
-		return "[" + strings.ReplaceAll(stem, "-", "_") + "]"
-	}
-	return name
-}
+func moduleName(file string) string { return "[" + locate.ModuleName(file) + "]" }

@@ -2,6 +2,7 @@ package text
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 
@@ -36,15 +37,18 @@ func WriteSources(w io.Writer, uses []profile.ObjectUse, resolver *symbol.Resolv
 			continue
 		}
 		table := resolver.Table(use.Object)
-		if use.Object.BuildID != "" {
+		if use.Object.BuildID != "" && use.Object.Kind != locate.KindJIT {
 			detail("id", "%x", use.Object.BuildID)
 		}
 		detail("source", "%c %s", table.Letter(), describeSource(table.Source))
 		for _, rejection := range table.Found.Rejected() {
 			detail("rejected", "%s: %s", rejection.Path, rejection.Reason)
 		}
-		if use.Unnamed.Count > 0 || table.Source.Place == locate.Nowhere {
-			detail("fix", "%s", table.Found.Fix())
+		for _, note := range table.JITNotes() {
+			detail("note", "%s", note)
+		}
+		if advice := table.JITAdvice(); advice != "" || use.Unnamed.Count > 0 || table.Source.Place == locate.Nowhere {
+			detail("fix", "%s", cmp.Or(advice, table.Found.Fix()))
 		}
 	}
 	return out.Flush()
