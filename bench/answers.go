@@ -83,7 +83,10 @@ func eachRow(output io.Reader, visit func(columns []string, share float64)) erro
 
 // selfShares is each row's own share. Callers are left out, because perfx completes stacks that perf cuts.
 func selfShares(output io.Reader, add func(string, float64)) error {
-	return eachRow(output, func(columns []string, share float64) { add(strings.Join(columns, " "), share) })
+	return eachRow(output, func(columns []string, share float64) {
+		name, _, _ := strings.Cut(strings.Join(columns, " "), "(") // some builds of perf print C++ parameters
+		add(name, share)
+	})
 }
 
 // objectShares sums selfShares by command and object, because the tools give inlined code to different rows.

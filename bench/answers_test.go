@@ -15,6 +15,7 @@ func TestAgreement(t *testing.T) {
 		"white space and callers": {selfShares, "# x\n 90.00%  75.00% sh libc [.] f\n  |--9.00%--g\n", "80.00% 75.00%  sh  libc  [.] f\n", 1},
 		"another name":            {selfShares, "75.00% [.] f\n25.00% [.] g\n", "75.00% [.] f\n25.00% [.] h\n", 0.75},
 		"a difference":            {selfShares, "50.00% +1.00% [.] f\n", "25.00% +1.00% [.] f\n", 0.5},
+		"parameters":              {selfShares, "5.00% [.] f(int, char)\n", "5.00% [.] f\n", 1},
 		"no output":               {selfShares, "", "", 0},
 		"inlined rows":            {objectShares, "10.00% sh libc [.] f\n", "5.00% sh libc [.] f\n5.00% sh libc [.] g\n", 1},
 		"a missing line":          {allLines, "a\nb\n", "a\n", 0.5},

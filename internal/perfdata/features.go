@@ -156,6 +156,9 @@ func (h *Header) moveFeature(c *codec, f Feature) {
 		list(c, &h.Nodes, func(n *Node) { c.u32(&n.Number); c.u64(&n.TotalKB, &n.FreeKB); c.text(&n.CPUs) })
 	case FeaturePMUMappings:
 		list(c, &h.PMUs, func(p *PMU) { c.u32(&p.Type); c.text(&p.Name) })
+		if len(h.PMUs) > maxPMUs {
+			h.PMUs, c.failed = h.PMUs[:maxPMUs], true
+		}
 	case FeatureGroups:
 		list(c, &h.groups, func(g *group) { c.text(&g.name); c.u32(&g.leader, &g.size) })
 	case FeatureCache:
@@ -258,6 +261,7 @@ func (m *MemoryTopology) move(c *codec) {
 	c.u64(&version, &m.BlockSize, &count)
 	repeat(c, &m.Nodes, count, func(n *MemoryNode) {
 		c.u64(&n.Number, &n.Bits, &n.Bits) // the node's size, then the bitmap's
+		c.failed = c.failed || n.Bits > maxMemoryBlocks
 		repeat(c, &n.Blocks, (n.Bits+63)/64, func(word *uint64) { c.u64(word) })
 	})
 }
@@ -317,7 +321,7 @@ func DecodeBuildID(order abi.Order, record []byte) (BuildID, bool) {
 func (b BuildID) append(dst []byte, order abi.Order) []byte {
 	var id [buildIDPathAt - buildIDAt]byte
 	id[abi.MaxBuildID] = byte(copy(id[:abi.MaxBuildID], b.ID))
-	path := padded(b.Path + "\x00\x00\x00\x00", 8)
+	path := padded(b.Path+"\x00\x00\x00\x00", 8)
 	path = path[:len(path)-4] // the fixed part ends in the middle of a word
 	header := abi.Header{Type: abi.RecordHeaderBuildID, Misc: abi.Misc(b.Mode) | miscBuildIDSize, Size: uint16(buildIDPathAt + len(path))}
 	dst = order.Binary().AppendUint32(header.Append(dst, order), uint32(b.Pid))

@@ -28,7 +28,7 @@ func (f *Features) DescribeMachine() {
 	}
 	var system unix.Sysinfo_t
 	if unix.Sysinfo(&system) == nil {
-		f.TotalMemoryKB = uint64(system.Totalram) * uint64(system.Unit) >> 10
+		f.TotalMemoryKB = system.Totalram * uint64(system.Unit) >> 10
 	}
 	f.describeProcessor()
 	f.describeTopology()

@@ -18,10 +18,12 @@ import (
 	"github.com/perfx/perfx/internal/parallel"
 )
 
+const standardInput = "standard input"
+
 // Open opens a recording in either format, from a file, a FIFO, or a directory that perf made. The path "-" is standard input.
 func Open(path string) (*Reader, error) {
 	if path == "-" {
-		return openFile(os.Stdin, "standard input")
+		return openFile(os.Stdin, standardInput)
 	}
 	if info, err := os.Stat(filepath.Join(path, directoryIndex)); err == nil && info.Mode().IsRegular() {
 		path = filepath.Join(path, directoryIndex)
@@ -153,6 +155,8 @@ func (r *Reader) readHeader() error {
 // identify finds the format and the byte order from the first bytes.
 func (h *Header) identify(name string, start []byte) error {
 	switch found := string(start[:min(len(start), len(magic))]); {
+	case len(start) == 0 && name == standardInput:
+		return errors.New("standard input is empty; if a recorder feeds it, look at its messages, and if not, name a file with -i perf.data")
 	case len(start) == 0:
 		return fmt.Errorf("%s is empty; the recorder did not start, so look at its messages and record again", name)
 	case found != magic && found != magicSwapped && found != magicOld:

@@ -73,9 +73,9 @@ func (t *tally) print(out *bufio.Writer) {
 	for _, count := range stats.Records {
 		total += count
 	}
-	out.WriteString("\nAggregated stats:")
+	fmt.Fprint(out, "\nAggregated stats:")
 	if h.Has(perfdata.FeatureAuxtrace) {
-		out.WriteString(" (excludes AUX area (e.g. instruction trace) decoded / synthesized events)")
+		fmt.Fprint(out, " (excludes AUX area (e.g. instruction trace) decoded / synthesized events)")
 	}
 	fmt.Fprintf(out, "\n%20s events: %10d\n", "TOTAL", total)
 	share := func(name string, count uint64) {

@@ -43,7 +43,7 @@ func Write(w io.Writer, h *perfdata.Header, full bool) error {
 	p.line("feat offset    : %d", h.DataOffset+h.DataSize)
 	const end = "# ========\n#\n"
 	if h.Pipe {
-		p.out.WriteString(end)
+		fmt.Fprint(p.out, end)
 	}
 	missing := ""
 	for feature := perfdata.FeatureTracingData; feature < perfdata.FeatureEnd; feature++ {
@@ -60,7 +60,7 @@ func Write(w io.Writer, h *perfdata.Header, full bool) error {
 	}
 	if !h.Pipe {
 		p.line("missing features: %s", missing)
-		p.out.WriteString(end)
+		fmt.Fprint(p.out, end)
 	}
 	return p.out.Flush()
 }
