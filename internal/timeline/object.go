@@ -45,6 +45,8 @@ func (t *Timeline) SetBuildID(mode abi.CPUMode, pid int32, file string, id []byt
 		// perf may list the kernel under its vmlinux, and a module under another of its paths.
 		if key.path = hostKernelName; isModule(file) {
 			key.path = moduleName(file)
+		} else if !key.guest && strings.Contains(path.Base(file), "vmlinux") {
+			t.vmlinux = file
 		}
 	}
 	t.buildIDs[key] = string(id)
@@ -59,6 +61,8 @@ func (t *Timeline) intern(identity locate.Identity) *Object {
 			object.Name, object.ShortName = fmt.Sprintf("/tmp/perf-%d.map", identity.Pid), fmt.Sprintf("[JIT] tid %d", identity.Pid)
 		case identity.Kind == locate.KindModule:
 			object.ShortName = moduleName(identity.Path)
+		case identity.Kind == locate.KindKernel && !identity.Guest && t.vmlinux != "":
+			object.Name, object.ShortName = t.vmlinux, "[kernel.vmlinux]"
 		}
 		t.byIdentity[identity] = object
 		t.objects = append(t.objects, object)
@@ -127,7 +131,7 @@ func (t *Timeline) kernelIdentity(m *abi.Mmap) (locate.Identity, bool) {
 	case hasAnyPrefix(m.Path, hostKernelName[:len(hostKernelName)-1], guestKernelName):
 		name, symbol, _ := strings.Cut(m.Path, "]")
 		identity.Kind, identity.Path, identity.RefSymbol, identity.RefAddress = locate.KindKernel, name+"]", symbol, m.PgOff
-	case hasAnyPrefix(m.Path, "/", "["):
+	case hasAnyPrefix(m.Path, "/", "[") && m.Start != 0: // zero is an address that was hidden from the recorder
 		identity.Kind, key.path = locate.KindModule, moduleName(m.Path)
 	default:
 		return identity, false

@@ -26,6 +26,7 @@ type Timeline struct {
 	objects    []*Object
 	byIdentity map[locate.Identity]*Object
 	buildIDs   map[pathKey]string
+	vmlinux    string // the kernel's path in the table of build ids, if it has one
 	runtimes   map[processKey]*Runtime
 
 	changes int // invalidates cursors
