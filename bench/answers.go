@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -86,6 +87,14 @@ func selfShares(output io.Reader, add func(string, float64)) error {
 	return eachRow(output, func(columns []string, share float64) {
 		name, _, _ := strings.Cut(strings.Join(columns, " "), "(") // some builds of perf print C++ parameters
 		add(name, share)
+	})
+}
+
+// baselineShares is selfShares for a diff, less the columns that only perfx has, which end with a verdict.
+func baselineShares(output io.Reader, add func(string, float64)) error {
+	return eachRow(output, func(columns []string, share float64) {
+		verdict := slices.IndexFunc(columns, func(word string) bool { return word == "noise" || word == "MORE" || word == "LESS" })
+		add(strings.Join(columns[verdict+1:], " "), share)
 	})
 }
 

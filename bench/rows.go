@@ -47,7 +47,7 @@ func (s *session) rows() []row {
 		{name: "script", input: "flat", perfx: script + plain, answer: allLines, target: 5},
 		{name: "script", input: "fp", perfx: script + plain, answer: allLines, target: 5},
 		{name: "small file", input: "small", perfx: report + plain, answer: selfShares, target: 2},
-		{name: "diff", input: "flat", perfx: "diff IN IN", answer: selfShares, target: 10},
+		{name: "diff", input: "flat", perfx: "diff IN IN", answer: baselineShares, target: 10},
 		{name: "unwinding report", input: "dwarf", perfx: report + plain, answer: selfShares, target: 10},
 		{name: "unwinding script", input: "dwarf", perfx: script + plain, answer: sampleLeaves, target: 5},
 		{name: "inline frames, report", input: "inline", perfx: report, answer: objectShares, target: 8},

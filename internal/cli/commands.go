@@ -6,6 +6,7 @@ func subcommands() []*cobra.Command {
 	return append(recordingCommands(), []*cobra.Command{
 		newReportCommand(),
 		newScriptCommand(),
+		newDiffCommand(),
 		newEvlistCommand(),
 		newSymbolsCommand(),
 		newBuildIDCacheCommand(),

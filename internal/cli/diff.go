@@ -1,0 +1,251 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/view/text"
+)
+
+const defaultDiffSort = "dso,symbol"
+
+type diffFlags struct {
+	reading readingFlags
+	table   tableFlags
+	diff    text.Diff
+	force   bool
+}
+
+// compared is one of the recordings of a diff.
+type compared struct {
+	path    string
+	reader  *perfdata.Reader
+	session *analyze.Session
+	plan    *tablePlan
+	*profile.Tabulator
+}
+
+func newDiffCommand() *cobra.Command {
+	var f diffFlags
+	cmd := &cobra.Command{
+		Use:   "diff [BASELINE [FILE...]]",
+		Short: "Show what changed between recordings",
+		Long: "Compare recordings with the first, function by function. With no files, compare perf.data.old with perf.data;\n" +
+			"with one, compare that file with perf.data.",
+		Example: `  perfx diff
+  perfx diff before.data after.data
+  perfx diff -c ratio -p -s comm,dso a.data b.data c.data`,
+		RunE: f.run,
+	}
+	f.register(cmd.Flags())
+	return cmd
+}
+
+func (f *diffFlags) register(flags *pflag.FlagSet) {
+	shared := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.reading.register(shared, "d")
+	shared.Lookup("comms").Shorthand, shared.Lookup("cpu").Shorthand = "C", "" // -c is taken, as in perf
+	shared.Lookup("time").Usage += "; a colon starts the next file's"
+	shared.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "inline" && flag.Name != "max-stack" {
+			flags.AddFlag(flag)
+		}
+	})
+	f.table = tableFlags{flags: flags, parent: defaultParent, quantum: 100 * time.Millisecond}
+	f.table.report.CallGraph.Mode, f.diff.Comparison.Method = text.GraphNone, text.CompareDeltaAbs
+	flags.VarP(&f.diff.Comparison, "compute", "c", "compare shares (delta, delta-abs), periods (ratio, wdiff:W1,W2), or the cycles of blocks (cycles)")
+	flags.StringVarP(&f.table.sort, "sort", "s", defaultDiffSort, "make a row for each value of these `keys`, as in report")
+	flags.StringVar(&f.table.percentage, "percentage", "absolute", "give shares of all samples (absolute), or of those that pass the filters (relative)")
+	flags.IntVarP(&f.diff.Order, "order", "o", 1, "order the rows by the column of the file with this `number`; 0 is the baseline")
+	flags.BoolVarP(&f.diff.Periods, "period", "p", false, "add columns with the sums of the periods")
+	flags.BoolVarP(&f.diff.Formulas, "formula", "F", false, "add a column that shows the arithmetic")
+	flags.BoolVarP(&f.diff.BaselineOnly, "baseline-only", "b", false, "show only the rows that both the baseline and another file have")
+	flags.StringVarP(&f.diff.Separator, "field-separator", "t", "", "put this `text` between fields, and show only perf's columns")
+	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print the rows and nothing else")
+	flags.BoolVarP(&f.force, "force", "f", false, "read recordings that belong to another user")
+}
+
+func (f *diffFlags) check(paths []string) error {
+	switch len(paths) {
+	case 0:
+		paths = []string{defaultRecording + ".old", defaultRecording}
+	case 1:
+		paths = append(paths, defaultRecording)
+	}
+	f.diff.Files, f.diff.Quiet, f.diff.Verbose = paths, f.reading.quiet, f.reading.verbose > 0
+	f.table.sort = listAfter(defaultDiffSort, f.table.sort)
+	switch first := slices.Index(paths, "-"); {
+	case f.diff.Order < 0 || f.diff.Order >= len(paths):
+		return usagef("--order must be from 0, the baseline, to %d, the last file", len(paths)-1)
+	case strings.Count(f.reading.times, ":") >= len(paths):
+		return usagef("--time has more parts than there are files")
+	case first >= 0 && slices.Contains(paths[first+1:], "-"):
+		return usagef("only one of the recordings can come from standard input")
+	}
+	return nil
+}
+
+func (f *diffFlags) run(cmd *cobra.Command, paths []string) error {
+	if err := f.check(paths); err != nil {
+		return err
+	}
+	files := make([]*compared, len(f.diff.Files))
+	for i, path := range f.diff.Files {
+		r, err := openRecording(path, f.force)
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		files[i] = &compared{path: path, reader: r}
+		if err := f.open(cmd, files[i], i); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	events, err := f.matchEvents(cmd, files)
+	if err != nil {
+		return err
+	}
+	if err := parallel.Each(len(files), func(_, i int) error { return files[i].read() }); err != nil {
+		return err
+	}
+	if err := f.diff.Write(cmd.OutOrStdout(), f.differences(cmd, files, events)); err != nil {
+		return err
+	}
+	for _, file := range files {
+		err = cmp.Or(err, f.finish(cmd, file))
+	}
+	return err
+}
+
+func (f *diffFlags) open(cmd *cobra.Command, file *compared, number int) (err error) {
+	reading := f.reading
+	// Seconds belong to one file each. A lone percentage applies to all.
+	if parts := strings.Split(reading.times, ":"); len(parts) > 1 || !strings.Contains(reading.times, "%") {
+		if reading.times = ""; number < len(parts) {
+			reading.times = parts[number]
+		}
+	}
+	if file.plan, err = f.table.plan(file.reader.Header(), &reading); err == nil {
+		file.session, err = reading.open(cmd, file.reader, file.plan.stacks)
+	}
+	return err
+}
+
+func (c *compared) read() error {
+	p, err := c.session.Profile(c.plan.grain)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.path, err)
+	}
+	c.Tabulator = p.Tabulate(c.plan.query)
+	return nil
+}
+
+// counterpart returns the event that counts the same thing, preferring one with the same name, or nil.
+func counterpart(event *perfdata.Event, others []*perfdata.Event) *perfdata.Event {
+	const privileges = abi.AttrExcludeUser | abi.AttrExcludeKernel
+	sameKind := func(e *perfdata.Event) bool {
+		// A tracepoint's number changes from boot to boot, so only its name identifies it.
+		return e.Attr.Type == event.Attr.Type && e.Attr.Config == event.Attr.Config && e.Attr.Type != abi.TypeTracepoint
+	}
+	for _, matches := range []func(*perfdata.Event) bool{
+		func(e *perfdata.Event) bool { return e.Name == event.Name },
+		func(e *perfdata.Event) bool { return sameKind(e) && (e.Attr.Flags^event.Attr.Flags)&privileges == 0 },
+		sameKind,
+	} {
+		if at := slices.IndexFunc(others, matches); at >= 0 {
+			return others[at]
+		}
+	}
+	return nil
+}
+
+// matchEvents returns, for each of the baseline's events that all the files have, that event in each file.
+func (f *diffFlags) matchEvents(cmd *cobra.Command, files []*compared) (matched [][]*perfdata.Event, err error) {
+	var remarks []string
+	for _, event := range files[0].session.Header.Events {
+		if event.Attr.IsSoftware(abi.SoftwareDummy) {
+			continue
+		}
+		row := []*perfdata.Event{event}
+		for _, file := range files[1:] {
+			other := counterpart(event, file.session.Header.Events)
+			if other == nil {
+				remarks = append(remarks, fmt.Sprintf("%s does not have the event %s", file.path, event.Name))
+				break
+			}
+			if row = append(row, other); other.Name != event.Name {
+				remarks = append(remarks, fmt.Sprintf("comparing the event %s with %s of %s", event.Name, other.Name, file.path))
+			}
+		}
+		if len(row) == len(files) {
+			matched = append(matched, row)
+		}
+	}
+	if len(matched) == 0 {
+		return nil, errors.New(strings.Join(append(remarks, "there is no event to compare: record each file with the same -e"), "; "))
+	}
+	for _, remark := range remarks {
+		f.remark(cmd, "%s", remark)
+	}
+	return matched, nil
+}
+
+func (f *diffFlags) remark(cmd *cobra.Command, format string, args ...any) {
+	if !f.reading.quiet {
+		notice(cmd, format, args...)
+	}
+}
+
+func (f *diffFlags) differences(cmd *cobra.Command, files []*compared, events [][]*perfdata.Event) (diffs []text.EventDiff) {
+	alignments := []*profile.Alignment{{}}
+	for _, file := range files[1:] {
+		a := profile.Align(files[0].Profile, file.Profile, file.Style)
+		for _, name := range slices.Sorted(maps.Keys(a.Objects)) {
+			f.remark(cmd, "comparing %s of %s with %s, which has the same functions", name, file.path, a.Objects[name])
+		}
+		alignments = append(alignments, a)
+	}
+	for _, row := range events {
+		tables, attr := make([]*profile.Table, len(files)), &row[0].Attr
+		for i, event := range row {
+			tables[i] = files[i].Table([]int32{int32(event.Index)})
+		}
+		diffs = append(diffs, text.EventDiff{
+			Difference: profile.Differ(tables, alignments, files[0].plan.report.Relative), Name: row[0].Name,
+			IsTime: attr.IsSoftware(abi.SoftwareCPUClock) || attr.IsSoftware(abi.SoftwareTaskClock),
+		})
+	}
+	return diffs
+}
+
+// finish says what one file lacked, under its name.
+func (f *diffFlags) finish(cmd *cobra.Command, file *compared) error {
+	stats := file.reader.Stats()
+	stats.Malformed += file.session.Quality.Malformed
+	for _, text := range slices.Concat(file.session.Resolver.Finder.Warnings(), file.session.Quality.Notices()) {
+		f.remark(cmd, "%s: %s", file.path, text)
+	}
+	if len(file.Samples) == 0 {
+		f.remark(cmd, "%s: there are no samples to compare", file.path)
+	}
+	for _, text := range stats.Notices() {
+		notice(cmd, "%s: %s", file.path, text)
+	}
+	if stats.Partial() {
+		return exitStatus(statusPartial)
+	}
+	return nil
+}
