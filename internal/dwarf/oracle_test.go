@@ -287,3 +287,27 @@ func TestSourceDigest(t *testing.T) {
 		t.Errorf("%s has digest %x, want %x", position.File, position.MD5, want)
 	}
 }
+
+// A module is an object file that was never linked. Its chains must be those of the same code once linked.
+func TestModuleEqualsLinkedCode(t *testing.T) {
+	for _, command := range []string{"gcc -gdwarf-5 -gz", "gcc -gdwarf-4", "clang -gdwarf-5 --target=aarch64-linux-gnu"} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			box := testenv.New(t)
+			module := existing(build(t, box, "checksum.ko", command+" -O1 -c", "checksum.c"))[0]
+			box.Run("ld.lld", "-shared", "-o", "linked", module.Path)
+			const distance = 0x40
+			d := OpenModule(module, neighbours{module}, map[int]uint64{slices.Index(module.Sections, module.Section(".text")): distance})
+			linked, inlined := open(t, box.Path("linked")), 0
+			for _, address := range testenv.CodeAddresses(t, box.Path("linked"), 500) {
+				got, want := chain(d, address-linked.codeStart+ModuleBase+distance), chain(linked, address)
+				if inlined += len(got) - 1; !slices.Equal(got, want) {
+					t.Fatalf("%#x:\n got %v\nwant %v", address, got, want)
+				}
+			}
+			if inlined == 0 {
+				t.Error("nothing is inlined")
+			}
+		})
+	}
+}

@@ -11,12 +11,14 @@ static inline unsigned mix(unsigned sum, unsigned char byte) {
 	return rotate(sum, 5) * 33 + rotate(byte, 3);
 }
 
+#ifndef SMALL
 #define TEN(x) x x x x x x x x x x
 /* Large enough to reach real code from address 0. */
 unsigned discarded(const volatile unsigned char *p, unsigned sum) {
 	TEN(TEN(sum = mix(sum, *p); sum = mix(sum, *p); sum = mix(sum, *p);))
 	return sum;
 }
+#endif
 
 unsigned checksum(const void *data, unsigned long size) {
 	unsigned sum = 1;
