@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/perfx/perfx/internal/testenv"
+)
+
+// eachKindOfIdentity runs a test on a program with a build id and on one without.
+// The box also holds ./other, the same program with its hot function called "impostor".
+func eachKindOfIdentity(t *testing.T, sandbox func(testing.TB) *testenv.Sandbox, test func(box recordBox)) {
+	for _, style := range []string{"sha1", "none"} {
+		t.Run("build id "+style, func(t *testing.T) {
+			box := newRecordBox(t, sandbox, "-Wl,--build-id="+style)
+			box.build("other", "-Wl,--build-id="+style, "-DHOT=impostor")
+			test(box)
+		})
+	}
+}
+
+func allSeventy() map[string]float64 { return map[string]float64{"seventy": 100, "impostor": 0} }
+
+func TestNamesOutliveTheBinary(t *testing.T) {
+	eachKindOfIdentity(t, testenv.New, func(box recordBox) {
+		for _, output := range []string{"perf.data", "- >perf.data"} {
+			box.Run("sh", "-c", "rm -rf .debug; cp work saved; "+testenv.Binary(t)+" record -o "+output+" ./work hot 100")
+			for _, change := range []string{"cat other >work", "rm work"} {
+				box.Run("sh", "-c", change)
+				box.expectShares(allSeventy())
+			}
+			box.Run("sh", "-c", "rm -r .debug; cp other work")
+			box.expectShares(map[string]float64{"seventy": 0, "impostor": 0})
+			box.Run("cp", "saved", "work")
+		}
+	})
+}
+
+func TestBinaryDeletedBeforeWeAttach(t *testing.T) {
+	for user, sandbox := range map[string]func(testing.TB) *testenv.Sandbox{"us": testenv.New, "ordinary": testenv.Unprivileged} {
+		t.Run(user, func(t *testing.T) {
+			eachKindOfIdentity(t, sandbox, func(box recordBox) {
+				pid := box.startWaiting("./work", "wait", "hot", "100").Process.Pid
+				box.must(os.Rename(box.Path("other"), box.Path("work")))
+				box.recordAttached(pid, "-p", strconv.Itoa(pid))
+				box.expectShares(allSeventy())
+			})
+		})
+	}
+}
+
+func TestBinaryReplacedInsideOneRecording(t *testing.T) {
+	eachKindOfIdentity(t, testenv.New, func(box recordBox) {
+		box.Run("perfx", "record", "sh", "-c", "./work hot 250; cat other >work; ./work hot 250; rm work other")
+		box.expectShares(map[string]float64{"seventy": 50, "impostor": 50})
+	})
+}
+
+func TestContainerWithADecoyOnTheHost(t *testing.T) {
+	testenv.Root(t)
+	eachKindOfIdentity(t, testenv.New, func(box recordBox) {
+		box.Run("sh", "-c", "mkdir app && cp other app/work && mv work real")
+		container := func(args string) []string {
+			return []string{"-mpf", "--mount-proc", "--kill-child", "sh", "-c", "mount -t tmpfs none app && cp real app/work && exec app/work " + args}
+		}
+		outer := box.startWaiting("unshare", container("wait hot 100")...).Process.Pid
+		children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", outer))
+		box.must(err)
+		pid, err := strconv.Atoi(strings.TrimSpace(string(children)))
+		box.must(err)
+		box.recordAttached(pid, "-p", strconv.Itoa(pid))
+		box.expectShares(allSeventy())
+
+		box.must(os.RemoveAll(box.Path(".debug")))
+		box.Run("perfx", append([]string{"record", "unshare"}, container("hot 100")...)...)
+		box.must(os.Remove(box.Path("real")))
+		box.expectShares(allSeventy())
+
+		box.must(os.RemoveAll(box.Path(".debug")))
+		box.expectShares(map[string]float64{"seventy": 0, "impostor": 0})
+	})
+}
+
+func TestKernelSymbolsAreKept(t *testing.T) {
+	testenv.Root(t)
+	box := newRecordBox(t, testenv.New)
+	box.Run("perfx", "record", "--call-graph", "fp", "./work", "kernel", "30")
+	// With the running kernel's list hidden, the names can only come from the cache.
+	text := box.Run("unshare", "-m", "sh", "-c", "mount --bind /dev/null /proc/kallsyms && "+testenv.Binary(t)+" script -F ip,sym").Stdout
+	if strings.Count(text, " vfs_read\n") < 50 {
+		t.Errorf("no kernel names:\n%.1000s", text)
+	}
+	if list := box.Run("perf", "buildid-list").Stdout; !strings.Contains(list, "[kernel.kallsyms]") || !strings.Contains(list, "[vdso]") {
+		t.Errorf("perf lists:\n%s", list)
+	}
+}
+
+func TestBPFProgramLoadedBeforeTheRecording(t *testing.T) {
+	testenv.Root(t)
+	box := recordBox{testenv.New(t), t}
+	box.Compile("work", "gcc", "testdata/record/bpf.c")
+	if result := box.Try("./work"); result.Status != 0 {
+		t.Skipf("needs BPF with its compiler: %s", result.Stderr)
+	}
+	pid := box.startWaiting("./work", "wait").Process.Pid
+	box.recordAttached(pid, "-p", strconv.Itoa(pid))
+	for _, reader := range []string{"perfx", "perf-new"} {
+		rows, named := box.rows(reader, "sym"), 0
+		for row, count := range rows {
+			if strings.Contains(row, "bpf_prog_") && strings.HasSuffix(row, "_count_down") {
+				named += count
+			}
+		}
+		if named < 50 {
+			t.Errorf("%s reports %v", reader, rows)
+		}
+	}
+}
