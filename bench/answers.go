@@ -94,6 +94,9 @@ func selfShares(output io.Reader, add func(string, float64)) error {
 func baselineShares(output io.Reader, add func(string, float64)) error {
 	return eachRow(output, func(columns []string, share float64) {
 		verdict := slices.IndexFunc(columns, func(word string) bool { return word == "noise" || word == "MORE" || word == "LESS" })
+		if last := len(columns) - 1; strings.HasPrefix(columns[last], "0") {
+			columns[last] = "[unknown]" // perf labels all of an object's unnamed code with one of its addresses
+		}
 		add(strings.Join(columns[verdict+1:], " "), share)
 	})
 }

@@ -27,6 +27,7 @@ type diffFlags struct {
 	table   tableFlags
 	diff    text.Diff
 	force   bool
+	times   []string // by file
 }
 
 // compared is one of the recordings of a diff.
@@ -87,10 +88,14 @@ func (f *diffFlags) check(paths []string) error {
 	}
 	f.diff.Files, f.diff.Quiet, f.diff.Verbose = paths, f.reading.quiet, f.reading.verbose > 0
 	f.table.sort = listAfter(defaultDiffSort, f.table.sort)
+	// Seconds belong to one file each. A lone percentage applies to all.
+	if f.times = strings.Split(f.reading.times, ":"); len(f.times) == 1 && strings.Contains(f.times[0], "%") {
+		f.times = slices.Repeat(f.times, len(paths))
+	}
 	switch first := slices.Index(paths, "-"); {
 	case f.diff.Order < 0 || f.diff.Order >= len(paths):
 		return usagef("--order must be from 0, the baseline, to %d, the last file", len(paths)-1)
-	case strings.Count(f.reading.times, ":") >= len(paths):
+	case len(f.times) > len(paths):
 		return usagef("--time has more parts than there are files")
 	case first >= 0 && slices.Contains(paths[first+1:], "-"):
 		return usagef("only one of the recordings can come from standard input")
@@ -131,15 +136,11 @@ func (f *diffFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (f *diffFlags) open(cmd *cobra.Command, file *compared, number int) (err error) {
-	reading := f.reading
-	// Seconds belong to one file each. A lone percentage applies to all.
-	if parts := strings.Split(reading.times, ":"); len(parts) > 1 || !strings.Contains(reading.times, "%") {
-		if reading.times = ""; number < len(parts) {
-			reading.times = parts[number]
-		}
+	if f.reading.times = ""; number < len(f.times) {
+		f.reading.times = f.times[number]
 	}
-	if file.plan, err = f.table.plan(file.reader.Header(), &reading); err == nil {
-		file.session, err = reading.open(cmd, file.reader, file.plan.stacks)
+	if file.plan, err = f.table.plan(file.reader.Header(), &f.reading); err == nil {
+		file.session, err = f.reading.open(cmd, file.reader, file.plan.stacks)
 	}
 	return err
 }

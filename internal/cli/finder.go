@@ -33,7 +33,10 @@ func cacheDir(cmd *cobra.Command) string {
 }
 
 // finderFlags say where to look for the files that ran.
-type finderFlags struct{ options locate.Options }
+type finderFlags struct {
+	options locate.Options
+	last    *locate.Finder // a command that reads several recordings reads the kernel's symbols once
+}
 
 // noModuleTree is the value of a bare --modules, which in perf turns on what is always on here.
 const noModuleTree = "default"
@@ -67,7 +70,12 @@ func (f *finderFlags) finder(cmd *cobra.Command, header *perfdata.Header) (*loca
 		options.Debuginfod.Progress = (&downloadBar{out: cmd.ErrOrStderr()}).show
 	}
 	origin := locate.Origin{Arch: header.Arch, Hostname: header.Hostname, OSRelease: header.OSRelease, RecordedAt: header.ModTime}
-	return locate.NewFinder(options, origin), nil
+	finder := locate.NewFinder(options, origin)
+	if f.last != nil {
+		finder.ShareKernelLists(f.last)
+	}
+	f.last = finder
+	return finder, nil
 }
 
 // downloadBar is one line of a terminal, which shows whichever download moved last.

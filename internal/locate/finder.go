@@ -41,7 +41,7 @@ type Finder struct {
 	found   memo[Identity, *Found]
 	files   memo[string, opened[*object.File]]
 	hashes  memo[*object.File, string]
-	lists   memo[string, opened[*kallsyms.List]]
+	lists   *memo[string, opened[*kallsyms.List]]
 	modules memo[string, map[string]string]
 
 	mutex    sync.Mutex
@@ -67,8 +67,14 @@ func (m *memo[K, V]) get(key K, compute func() V) V {
 
 // NewFinder returns a Finder for one recording.
 func NewFinder(options Options, origin Origin) *Finder {
-	return &Finder{options: options, origin: origin, cache: Cache{options.CacheDir}, offered: map[Identity]*object.File{}}
+	return &Finder{
+		options: options, origin: origin, cache: Cache{options.CacheDir},
+		lists: new(memo[string, opened[*kallsyms.List]]), offered: map[Identity]*object.File{},
+	}
 }
+
+// ShareKernelLists makes f use the lists of kernel symbols that another recording's finder reads. Call it before f is used.
+func (f *Finder) ShareKernelLists(other *Finder) { f.lists = other.lists }
 
 // Find searches once for each identity. The result is never nil.
 func (f *Finder) Find(identity Identity) *Found {

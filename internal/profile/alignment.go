@@ -164,6 +164,10 @@ func (a *Alignment) matchCopies(object string, before, now *inventory, suffix *r
 
 func (a *Alignment) object(name string) string { return cmp.Or(a.Objects[name], name) }
 
+func (a *Alignment) function(v *Value) string {
+	return cmp.Or(a.functions[function{v.Scope, v.Text}], v.Text)
+}
+
 // Identity returns a value that is equal for what is the same thing in both profiles.
 // The zero Alignment gives the identity of the baseline's own values.
 func (a *Alignment) Identity(key *Key, v Value) Value {
@@ -172,15 +176,14 @@ func (a *Alignment) Identity(key *Key, v Value) Value {
 		v.Text = cmp.Or(a.comms[v.Text], v.Text)
 	case KeyObject:
 		v.Text = a.object(v.Text)
-	case KeySymbol, KeySymbolPlus:
+	case KeySymbol:
+		// Only the name outlives a rebuild, so all the code that has none counts as one function.
+		return Value{Text: a.function(&v), Mode: v.Mode, Inlined: v.Inlined}
+	case KeySymbolPlus:
 		if v.Text == "" && a.rebuilt[v.Scope] {
 			v.Scope += "\x00rebuilt"
-			break
 		}
-		if v.Text != "" && key.Name == KeySymbol {
-			v.Number = 0 // a rebuild moves functions
-		}
-		v.Text, v.Scope = cmp.Or(a.functions[function{v.Scope, v.Text}], v.Text), a.object(v.Scope)
+		v.Text, v.Scope = a.function(&v), a.object(v.Scope)
 	}
 	return v
 }

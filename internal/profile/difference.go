@@ -68,8 +68,10 @@ func (m *Match) add(table *Table, at int, row *Row) {
 
 func (t *Table) values(row *Row) []Value {
 	values := make([]Value, len(t.Keys))
-	for k := range values {
-		values[k] = *t.Value(row, k)
+	for k, key := range t.Keys {
+		if values[k] = *t.Value(row, k); key.Name == KeySymbol && values[k].Text == "" {
+			values[k].Text = UnknownName // the match stands for many addresses
+		}
 	}
 	return values
 }
