@@ -38,7 +38,7 @@ The exit status is the command's.`,
   perfx record -e page-faults:u -c 1 -d -- ./loader
   perfx record -o - -- make | perfx report -i -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := f.record(cmd, args)
+			result, err := f.record(cmd, args, f.speaker(cmd))
 			if err != nil {
 				return err
 			}
@@ -68,8 +68,17 @@ func (f *recordFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print nothing but errors")
 }
 
-// record runs the recorder and tells the user how it went.
-func (f *recordFlags) record(cmd *cobra.Command, workload []string) (*recorder.Result, error) {
+// speaker returns a function that prints a notice, unless the user asked for quiet.
+func (f *recordFlags) speaker(cmd *cobra.Command) func(string, ...any) {
+	return func(format string, args ...any) {
+		if !f.quiet {
+			notice(cmd, format, args...)
+		}
+	}
+}
+
+// record runs the recorder, and then tells how it went.
+func (f *recordFlags) record(cmd *cobra.Command, workload []string, tell func(string, ...any)) (*recorder.Result, error) {
 	options := f.options
 	var err error
 	if options.Target, err = f.target.target(workload); err != nil {
@@ -81,11 +90,7 @@ func (f *recordFlags) record(cmd *cobra.Command, workload []string) (*recorder.R
 	if options.Compression < 0 || options.Compression > maxCompression {
 		return nil, usagef("-z takes a level from 1 to %d", maxCompression)
 	}
-	say := func(format string, args ...any) {
-		if !f.quiet {
-			notice(cmd, format, args...)
-		}
-	}
+	say := f.speaker(cmd)
 	if limit := capture.MaxFrequency(); options.Sampling.Frequency > limit {
 		say("sampling at %d Hz, which is all that kernel.perf_event_max_sample_rate allows", limit)
 	}
@@ -100,7 +105,7 @@ func (f *recordFlags) record(cmd *cobra.Command, workload []string) (*recorder.R
 	}
 	result, err := recorder.Record(options)
 	if result != nil {
-		describeRecording(say, &options, result)
+		describeRecording(tell, &options, result)
 	}
 	return result, err
 }

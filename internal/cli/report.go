@@ -1,11 +1,12 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
-	"github.com/perfx/perfx/internal/symbol"
 )
 
 type reportFlags struct {
@@ -65,31 +66,39 @@ func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 		return err
 	}
 	if !f.reading.quiet {
-		f.explainGaps(cmd, p, session.Resolver, session.Quality.Samples)
+		f.explainGaps(cmd, p, session.Quality.Samples)
 	}
 	f.reading.finish(cmd, r, session)
 	return nil
 }
 
 // explainGaps says why a report is empty, or where to look when over 1% of it has no name.
-func (f *reportFlags) explainGaps(cmd *cobra.Command, p *profile.Profile, resolver *symbol.Resolver, recorded uint64) {
-	var sampled, unnamed uint64
-	advice := ""
-	for _, use := range p.Objects() {
-		sampled, unnamed = sampled+use.Sampled.Count, unnamed+use.Unnamed.Count
-		if advice == "" && use.Unnamed.Count > 0 && use.Object != nil && use.Object.Runtime != nil {
-			if flag := resolver.Table(use.Object).JITAdvice(); flag != "" {
-				advice = "; for generated code, " + flag
-			}
-		}
-	}
-	switch {
+func (f *reportFlags) explainGaps(cmd *cobra.Command, p *profile.Profile, recorded uint64) {
+	switch sampled, gap := nameGap(p); {
 	case recorded == 0:
 		notice(cmd, "this recording has no samples; record a longer run, or at a higher rate (-F)")
 	case sampled == 0:
 		notice(cmd, "none of the %d samples is within --time and --cpu", recorded)
-	case unnamed*100 > sampled:
-		notice(cmd, "%.1f%% of the samples have no function name; 'perfx symbols' says why, and how to get them%s",
+	case gap != "":
+		notice(cmd, "%s", gap)
+	}
+}
+
+// nameGap counts a profile's samples. If over 1% have no name, it also says where to look.
+func nameGap(p *profile.Profile) (sampled uint64, gap string) {
+	var unnamed uint64
+	advice := ""
+	for _, use := range p.Objects() {
+		sampled, unnamed = sampled+use.Sampled.Count, unnamed+use.Unnamed.Count
+		if advice == "" && use.Unnamed.Count > 0 && use.Object != nil && use.Object.Runtime != nil {
+			if flag := p.Resolver.Table(use.Object).JITAdvice(); flag != "" {
+				advice = "; for generated code, " + flag
+			}
+		}
+	}
+	if unnamed*100 > sampled {
+		gap = fmt.Sprintf("%.1f%% of the samples have no function name; 'perfx symbols' says why, and how to get them%s",
 			100*float64(unnamed)/float64(sampled), advice)
 	}
+	return sampled, gap
 }

@@ -36,6 +36,7 @@ type Result struct {
 	Size           int64 // bytes
 	RingSize       int   // bytes for each CPU
 	Status         int   // the workload's, or 0
+	Elapsed        time.Duration
 	ReachedMaxSize bool
 	Stacks         unwind.Tally  // those unwound while recording
 	Detached       bool          // the kernel took the events off a workload that gained privileges
@@ -141,6 +142,7 @@ func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error 
 	s.result.UserOnly = slices.ContainsFunc(s.stream.Events, func(e capture.Sampled) bool { return e.UserOnly })
 	measure, everySecond := s.watchCPUTime(), time.Tick(time.Second)
 	s.Started()
+	started := time.Now()
 	for running := true; running; {
 		select {
 		case <-workloadEnded:
@@ -165,6 +167,7 @@ func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error 
 	}
 	measure()
 	s.result.Detached = s.Target.IsWorkload() && !interrupted && s.stream.Ended() && gainedPrivilege(s.child.Pid)
+	s.result.Elapsed = time.Since(started)
 	failure = errors.Join(failure, s.pipeline.report(&s.result), s.out.explain(s.out.close()))
 	switch {
 	case s.child == nil:

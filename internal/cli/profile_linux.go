@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/recorder"
+	"github.com/perfx/perfx/internal/view/summary"
+)
+
+const (
+	// fewSamples leaves a share of 10% uncertain by about a third of itself, 19 times in 20.
+	fewSamples = 300
+	// A workload that is on a CPU for less than this part of its run is mostly waiting.
+	waitingShare = 0.5
+)
+
+type profileFlags struct {
+	recordFlags
+	quality []string
+}
+
+func newProfileCommand() *cobra.Command {
+	var f profileFlags
+	cmd := &cobra.Command{
+		Use:   "profile [OPTIONS] [COMMAND...]",
+		Short: "Record a command or process with whole stacks, and summarize it",
+		Long: `Record a command or process with whole stacks, and summarize it.
+
+This is 'perfx record -g', whose options it takes, followed by one screen: where the time went, the hottest
+call paths, the profile's quality, and what to run next. The exit status is the command's.`,
+		Example: `  perfx profile -- ./server --port 8080
+  perfx profile -p 1234
+  perfx profile -F 4000 -o build.data -- make`,
+		RunE: f.run,
+	}
+	takesWorkload(cmd)
+	f.register(cmd.Flags())
+	return cmd
+}
+
+func (f *profileFlags) run(cmd *cobra.Command, workload []string) error {
+	path := f.options.Output
+	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+		return usagef("profile reads its recording back, so -o must name a file; for a pipe, use 'perfx record -g -o -'")
+	}
+	f.sampling.stacks = true
+	result, err := f.record(cmd, workload, func(format string, args ...any) { f.quality = append(f.quality, fmt.Sprintf(format, args...)) })
+	if result == nil {
+		return err
+	}
+	input := inputFlags{path: path, force: true}
+	summarized := input.read(cmd, func(r *perfdata.Reader) error { return f.summarize(cmd, r, result) })
+	return cmp.Or(err, summarized, error(exitStatus(result.Status)))
+}
+
+func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result *recorder.Result) error {
+	reading := readingFlags{demangle: true}
+	session, err := reading.open(cmd, r, true)
+	if err != nil {
+		return err
+	}
+	p, err := session.Profile(analyze.Grain{})
+	if err != nil {
+		return err
+	}
+	r.Stats().Malformed += session.Quality.Malformed
+	if result.Stacks.Total() == 0 && session.Quality.Unwound.Total() > 0 { // --call-graph dwarf
+		f.quality = append(f.quality, session.Quality.Unwound.Summary())
+	}
+	s := summary.Summary{Title: profileTitle(r.Header(), result)}
+	s.Quality = slices.Concat(f.quality, judgeProfile(p, result), session.Resolver.Finder.Warnings())
+	if result.Samples > 0 {
+		s.Next = nextSteps(f.options.Output)
+	}
+	return s.Write(cmd.OutOrStdout(), p)
+}
+
+func profileTitle(header *perfdata.Header, result *recorder.Result) string {
+	title := "Profile by " + header.Events[0].Name
+	if len(header.Events) > 1 {
+		title += fmt.Sprintf(" (the first of %d events)", len(header.Events))
+	}
+	title += fmt.Sprintf(": %v elapsed", result.Elapsed.Round(time.Millisecond))
+	if result.User+result.System > 0 {
+		title += fmt.Sprintf(", %v user, %v system", result.User.Round(time.Millisecond), result.System.Round(time.Millisecond))
+	}
+	return title
+}
+
+// judgeProfile says what the recorder could not know about a profile's worth.
+func judgeProfile(p *profile.Profile, result *recorder.Result) (notes []string) {
+	switch {
+	case result.Samples == 0:
+		notes = append(notes, "there are no samples; profile a longer run, or raise the rate with -F")
+	case result.Samples < fewSamples:
+		notes = append(notes, "so few samples give only rough shares; profile a longer run, or raise the rate with -F")
+	}
+	if busy := float64(result.User+result.System) / float64(result.Elapsed); busy > 0 && busy < waitingShare {
+		notes = append(notes, fmt.Sprintf("it ran on a CPU for only %.0f%% of the time, and waiting is not in this profile", 100*busy))
+	}
+	if sampled, gap := nameGap(p); sampled > 0 {
+		notes = append(notes, cmp.Or(gap, "at least 99% of the samples have a function name"))
+	}
+	return notes
+}
+
+func nextSteps(path string) []summary.Step {
+	var input string
+	if path != defaultRecording {
+		input = " -i " + shellquote.Join(path)
+	}
+	return []summary.Step{
+		{Command: "perfx report" + input + " --no-children", Purpose: "each function, and who calls it"},
+		{Command: "perfx report" + input + " --percent-limit 1", Purpose: "the call tree from the top"},
+		{Command: "perfx report" + input + " --no-children -g none -s srcline", Purpose: "the hottest source lines"},
+	}
+}

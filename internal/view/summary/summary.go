@@ -1,0 +1,155 @@
+// Package summary prints a profile on one screen: where the time went, by which calls, how far to trust that,
+// and what to run next.
+package summary
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+// What fits on one screen.
+const (
+	screenWidth   = 100
+	functionWidth = 56
+	objectWidth   = 24
+	mostFunctions = 8
+	mostPaths     = 4
+	mostShares    = 4
+
+	leastPercent = 0.5
+)
+
+// Summary is what the profile itself does not say.
+type Summary struct {
+	Title   string
+	Event   int32 // the one to summarize
+	Quality []string
+	Next    []Step
+}
+
+// Step is a command that the user may want next.
+type Step struct{ Command, Purpose string }
+
+// page is a summary being written.
+type page struct {
+	strings.Builder
+	profile *profile.Profile
+	event   int32
+	total   uint64
+}
+
+// Write prints the summary of a profile.
+func (s *Summary) Write(out io.Writer, p *profile.Profile) error {
+	page := &page{profile: p, event: s.Event}
+	page.paragraph("", s.Title)
+	if functions := page.table(true, profile.KeySymbol); len(functions.Rows) > 0 {
+		page.heading("Where the time went")
+		page.shares("Commands", profile.KeyComm)
+		page.shares("Objects", profile.KeyObject)
+		page.functions(functions)
+		page.paths()
+	}
+	page.heading("Quality")
+	for _, text := range s.Quality {
+		page.paragraph("  ", text)
+	}
+	if len(s.Next) > 0 {
+		page.heading("Next")
+	}
+	width := 0
+	for _, step := range s.Next {
+		width = max(width, utf8.RuneCountInString(step.Command))
+	}
+	for _, step := range s.Next {
+		fmt.Fprintf(page, "  %-*s  # %s\n", width, safetext.Clean(step.Command), step.Purpose)
+	}
+	_, err := io.WriteString(out, page.String())
+	return err
+}
+
+// table returns the rows of one key, with the most samples of their own first.
+func (p *page) table(children bool, key string) *profile.Table {
+	table := p.profile.Tabulate(profile.Query{Keys: profile.KeysNamed(key), Children: children}).Table([]int32{p.event})
+	table.Sort(
+		profile.Criterion{Measure: func(s *profile.Stat) uint64 { return s.Period }},
+		profile.Criterion{Measure: func(s *profile.Stat) uint64 { return s.Children }},
+	)
+	p.total = table.Totals[0].Period
+	return table
+}
+
+func (p *page) percent(period uint64) float64 {
+	return 100 * float64(period) / float64(max(p.total, 1))
+}
+
+// leading returns the first rows of a table that are worth a line. The very first always is.
+func (p *page) leading(table *profile.Table, most int) []profile.Row {
+	n := 1
+	for n < min(most, len(table.Rows)) && p.percent(table.Rows[n].Stats[0].Period) >= leastPercent {
+		n++
+	}
+	return table.Rows[:n]
+}
+
+// shares lists the largest values of a key, unless one has everything.
+func (p *page) shares(title, key string) {
+	table := p.table(false, key)
+	var parts []string
+	for _, row := range p.leading(table, mostShares) {
+		parts = append(parts, fmt.Sprintf("%s %.1f%%", fit(table.Value(&row, 0).Text, objectWidth), p.percent(row.Stats[0].Period)))
+	}
+	if len(parts) > 1 {
+		p.paragraph("  ", title+": "+strings.Join(parts, ", "))
+	}
+}
+
+func (p *page) functions(table *profile.Table) {
+	rows, width := p.leading(table, mostFunctions), len("Function")
+	names := make([]string, len(rows))
+	for i := range rows {
+		names[i] = fit(profile.FunctionLabel(table.Value(&rows[i], 0)), functionWidth)
+		width = max(width, utf8.RuneCountInString(names[i]))
+	}
+	fmt.Fprintf(p, "  %6s  %6s  %-*s  %s\n", "Self", "Total", width, "Function", "Object")
+	for i := range rows {
+		stat, object := &rows[i].Stats[0], fit(table.Value(&rows[i], 0).Scope, objectWidth)
+		fmt.Fprintf(p, "  %5.1f%%  %5.1f%%  %-*s  %s\n", p.percent(stat.Period), p.percent(stat.Children), width, names[i], object)
+	}
+}
+
+func (p *page) heading(text string) { p.WriteString("\n" + text + "\n") }
+
+func (p *page) paragraph(indent, text string) {
+	p.fill(indent, indent+"  ", " ", strings.Fields(safetext.Clean(text)))
+}
+
+// fill joins pieces into lines, each of which starts with a margin.
+func (p *page) fill(first, later, separator string, pieces []string) {
+	line := first
+	for i, piece := range pieces {
+		if i > 0 {
+			piece = separator + piece
+			if utf8.RuneCountInString(line+piece) > screenWidth {
+				p.WriteString(line + "\n")
+				line, piece = later, piece[1:]
+			}
+		}
+		line += piece
+	}
+	p.WriteString(line + "\n")
+}
+
+// fit cleans a name, and shortens it in the middle, since both ends of a qualified name matter.
+func fit(name string, width int) string {
+	letters := []rune(safetext.Clean(name))
+	if len(letters) <= width {
+		return string(letters)
+	}
+	head := (width - 1) / 2
+	return string(letters[:head]) + "…" + string(letters[len(letters)-(width-1-head):])
+}
