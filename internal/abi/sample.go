@@ -163,7 +163,8 @@ func DecodeCounters(order Order, format ReadFormat, b []byte) (Counters, bool) {
 
 func (c *cursor) counters(format ReadFormat) Counters {
 	times, each := format.readSizes()
-	start, count := *c, c.u64()
+	start := *c
+	count := c.u64()
 	read := Counters{format: format}
 	if format&ReadTimeEnabled != 0 {
 		read.TimeEnabled = c.u64()
