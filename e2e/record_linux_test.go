@@ -128,7 +128,7 @@ func TestRecordAttrsEqualPerfs(t *testing.T) {
 		"-k boot -e {cpu-clock,page-faults}:S -F 99 --sample-cpu --all-kernel",
 		"-k mono -e cpu-clock/freq=50/,page-faults/period=3/k --call-graph dwarf,4000",
 	} {
-		box.Run("perf-new", strings.Fields("record -N --no-bpf-event "+options+" true")...)
+		box.Run("perf-new", strings.Fields("record -o perf.data -N --no-bpf-event "+options+" true")...)
 		theirs := attrs()
 		box.Run("perfx", strings.Fields("record -N "+options+" true")...)
 		if ours := attrs(); !slices.Equal(ours, theirs) {
@@ -249,6 +249,7 @@ func TestRecordRefusals(t *testing.T) {
 	refuses("-k sundial", 2, `monotonic`)
 	refuses("-k 99", 2, `monotonic`)
 	refuses("--max-size 10", 2, `500M`)
+	refuses("--max-size 1K", 1, `no room for samples; give at least \d+K`)
 	refuses("--call-graph dwarf,70000", 2, `65528`)
 	refuses("--switch-output", 2, `--switch-output is not supported`)
 	refuses("-e cpu-clock -b", 1, `branch stack.*leave out -b`)

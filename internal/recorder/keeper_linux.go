@@ -273,14 +273,18 @@ func (k *keeper) fail(path string, err error) {
 
 // buildIDs returns the table from which perf lists and archives a recording's files. A reader applies it to every
 // mapping of a path, so a path that stood for several files is left out: their mappings speak for themselves.
-func (k *keeper) buildIDs() []perfdata.BuildID {
-	table := k.kernelIDs
+func (k *keeper) buildIDs() (table []perfdata.BuildID, mostBytes int) {
+	const mostOverhead = 36 + 64 // an entry's fixed part, and its path's padding
+	table = k.kernelIDs
 	for _, path := range slices.Sorted(maps.Keys(k.idsByPath)) {
 		if id := k.idsByPath[path]; id != "" {
 			table = append(table, perfdata.BuildID{Mode: abi.ModeUser, Pid: perfdata.HostPid, ID: []byte(id), Path: path})
 		}
 	}
-	return table
+	for _, entry := range table {
+		mostBytes += mostOverhead + len(entry.Path)
+	}
+	return table, mostBytes
 }
 
 // finish waits for the copies.

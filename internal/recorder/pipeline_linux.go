@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +37,7 @@ type pipeline struct {
 	done                chan struct{}
 
 	flushed            time.Time
+	reserved           int64 // bytes of MaxSize, for the end of the file
 	full               bool
 	drainErr, writeErr error
 }
@@ -54,8 +56,14 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 	if p.stacks = newUnwinding(options.Cache, stream, p.header); p.stacks != nil {
 		p.keeper.mapped = p.stacks.files
 	}
-	p.writer, err = out.newWriter(p.header)
-	return p, out.explain(err)
+	if p.writer, err = out.newWriter(p.header); err != nil {
+		return nil, out.explain(err)
+	}
+	// The end of a file repeats the features at its start, and adds a few of its own.
+	if p.reserved = p.writer.Size() + 1024; options.MaxSize > 0 && options.MaxSize < 3*p.reserved {
+		return nil, fmt.Errorf("--max-size leaves no room for samples; give at least %dK", 3*p.reserved>>10+1)
+	}
+	return p, nil
 }
 
 // start starts the stream. Done is closed when it has ended and the recording is finished.
@@ -127,7 +135,9 @@ func (p *pipeline) write() {
 		default:
 		}
 	}
-	p.header.BuildIDs = p.keeper.buildIDs()
+	if table, size := p.keeper.buildIDs(); p.fits(size) {
+		p.header.BuildIDs = table // every mapping has its own as well
+	}
 	p.flush()
 	p.writeErr = p.writer.Close()
 	p.keeper.finish()
@@ -136,7 +146,7 @@ func (p *pipeline) write() {
 // store writes whole records, for as long as they fit.
 func (p *pipeline) store(records []byte) {
 	for _, record := range capture.Records(records) {
-		if p.full = p.full || !p.fits(record); p.full {
+		if p.full = p.full || !p.fits(len(record)); p.full {
 			p.stream.Stop()
 			return
 		}
@@ -144,8 +154,10 @@ func (p *pipeline) store(records []byte) {
 	}
 }
 
-func (p *pipeline) fits(record []byte) bool {
-	fits := func() bool { return p.options.MaxSize == 0 || p.writer.Size()+int64(len(record)) <= p.options.MaxSize }
+func (p *pipeline) fits(size int) bool {
+	fits := func() bool {
+		return p.options.MaxSize == 0 || p.writer.Size()+int64(size)+p.reserved <= p.options.MaxSize
+	}
 	// What still waits to be compressed counts at its full size.
 	return fits() || p.writer.Flush() == nil && fits()
 }
