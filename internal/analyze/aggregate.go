@@ -34,15 +34,21 @@ func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
 }
 
 func (w *Worker) sum(c *chunk, grain *Grain) {
+	last, id := profile.Context{Event: -1}, int32(0)
 	add := func(s *Sample) {
-		context := profile.Context{Event: int32(s.Event.Index), Pid: s.Pid, Tid: s.Tid, Comm: s.Comm}
+		event, cpu, time := int32(s.Event.Index), int32(0), uint64(0)
 		if grain.CPU {
-			context.CPU = s.CPU
+			cpu = s.CPU
 		}
 		if grain.Quantum > 0 {
-			context.Time = s.Time - s.Time%grain.Quantum
+			time = s.Time - s.Time%grain.Quantum
 		}
-		w.samples.Add(&context, s.Stack, profile.Weight{Count: 1, Period: s.Period})
+		// Field by field: comparing a struct that was just written stalls the processor.
+		if last.Tid != s.Tid || last.Pid != s.Pid || last.Comm != s.Comm || last.Event != event || last.CPU != cpu || last.Time != time {
+			last = profile.Context{Event: event, Pid: s.Pid, Tid: s.Tid, CPU: cpu, Comm: s.Comm, Time: time}
+			id = w.samples.InternContext(last)
+		}
+		w.samples.Add(id, s.Stack, profile.Weight{Count: 1, Period: s.Period})
 	}
 	for i := range c.Samples {
 		w.visit(c, &c.Samples[i], add)

@@ -86,7 +86,7 @@ func (w *Worker) pushUnwound() (outcome unwind.Outcome) {
 func (w *Worker) endUserStack(outcome unwind.Outcome) {
 	if w.quality.Unwound.Add(outcome); outcome != unwind.Whole {
 		s := &w.sample
-		s.Stack = append(s.Stack, w.samples.Intern(profile.Frame{Object: profile.Truncated, Mode: abi.ModeUser}))
+		s.Stack = append(s.Stack, w.samples.Intern(0, profile.Truncated, 0, abi.ModeUser, false))
 		s.Addresses = append(s.Addresses, 0)
 	}
 }

@@ -30,6 +30,7 @@ type Worker struct {
 	cursor   *timeline.Cursor
 	unwinder *unwind.Unwinder
 	quality  Quality
+	picky    bool // the options leave some samples out
 
 	sample  Sample
 	context *timeline.Context
@@ -44,7 +45,7 @@ type Worker struct {
 }
 
 func newWorker(s *Session) *Worker {
-	return &Worker{Session: s, cursor: s.Timeline.NewCursor(), unwinder: s.tables.NewUnwinder()}
+	return &Worker{picky: len(s.options.CPUs)+len(s.options.Times) > 0, Session: s, cursor: s.Timeline.NewCursor(), unwinder: s.tables.NewUnwinder()}
 }
 
 // Frame returns one of the worker's frames.
@@ -72,7 +73,7 @@ func (w *Worker) visit(c *chunk, entry *perfdata.Entry, use func(*Sample)) {
 		w.quality.Malformed++
 		return
 	}
-	if w.quality.Samples++; !w.wants(&s.Origin) {
+	if w.quality.Samples++; w.picky && !w.wants(&s.Origin) {
 		return
 	}
 	w.time, w.context = entry.Time, w.cursor.At(s.Pid, s.Tid, entry.Time)
@@ -120,17 +121,14 @@ func (w *Worker) frame(space timeline.Space, address uint64, mode abi.CPUMode, i
 			w.prefetch(w.mapping.Object)
 		}
 	}
-	frame := profile.Frame{Offset: address, Object: profile.NoObject, Mode: mode}
-	if m := w.mapping; m != nil {
-		frame.Offset, frame.Object, frame.Return = m.Offset(address), m.Object.ID, isReturn
-		if m.Object.Kind == locate.KindJIT {
-			if isReturn {
-				address-- // the call may be the last instruction of its code
-			}
-			frame.Version = w.Resolver.Version(m.Object, address, w.time)
-		}
+	m, version := w.mapping, uint32(0)
+	if m == nil {
+		return w.samples.Intern(address, profile.NoObject, 0, mode, false)
 	}
-	return w.samples.Intern(frame)
+	if m.Object.Kind == locate.KindJIT {
+		version = w.Resolver.Version(m.Object, address, w.time)
+	}
+	return w.samples.Intern(m.Offset(address), m.Object.ID, version, mode, isReturn)
 }
 
 func (w *Worker) push(space timeline.Space, address uint64, mode abi.CPUMode, isReturn bool) {

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/perfx/perfx/internal/timeline"
@@ -45,10 +46,9 @@ type Builder struct {
 	stackFrames  []FrameID
 	stackEnds    []int
 	stackIDs     index
-	hashedStacks []int32 // by number in stackIDs
-	loneStacks   []int32 // by frame, the stack that has only that frame, plus one
+	hashedStacks []int32     // by number in stackIDs
+	loneStacks   []loneStack // by frame
 	contextIDs   map[Context]int32
-	lastContext  int32
 	sampleIDs    index
 }
 
@@ -62,23 +62,50 @@ func (b *Builder) Stack(id int32) []FrameID {
 	return b.stackFrames[start:b.stackEnds[id]]
 }
 
-// Add counts a sample. It copies the stack, whose frames come from this builder.
-func (b *Builder) Add(context *Context, stack []FrameID, weight Weight) {
-	if len(b.Contexts) == 0 || b.Contexts[b.lastContext] != *context {
-		b.lastContext = b.internContext(*context)
+// Add counts a sample. It copies the stack, whose frames come from this builder, as does the context.
+func (b *Builder) Add(context int32, stack []FrameID, weight Weight) {
+	if len(stack) > 1 {
+		b.Samples[b.internSample(context, b.internStack(stack))].Add(weight)
+		return
 	}
-	b.add(b.lastContext, b.internStack(stack), weight)
+	lone := b.lone(stack[0])
+	if lone.context != context+1 {
+		lone.context, lone.sample = context+1, b.internSample(context, b.internStack(stack))
+	}
+	b.Samples[lone.sample].Add(weight)
 }
 
-func (b *Builder) add(context, stack int32, weight Weight) {
+// loneStack is the stack that has only one frame, with the sample that it was last in. Zero ids are none.
+type loneStack struct {
+	stack, context int32 // plus one
+	sample         int32
+}
+
+func (b *Builder) lone(frame FrameID) *loneStack {
+	for len(b.loneStacks) <= int(frame) {
+		b.loneStacks = append(b.loneStacks, loneStack{})
+	}
+	return &b.loneStacks[frame]
+}
+
+func (b *Builder) internSample(context, stack int32) int32 {
 	id, added := b.sampleIDs.intern(uint64(context), uint64(stack))
 	if added {
-		b.Samples = append(b.Samples, Sample{Context: context, Stack: stack})
+		b.Samples = append(grown(b.Samples, 1), Sample{Context: context, Stack: stack})
 	}
-	b.Samples[id].Add(weight)
+	return id
 }
 
-func (b *Builder) internContext(context Context) int32 {
+// grown makes room for more elements by doubling: append's gentler growth would copy a large table five times over.
+func grown[T any](list []T, more int) []T {
+	if cap(list)-len(list) >= more {
+		return list
+	}
+	return slices.Grow(list, len(list)+more)
+}
+
+// InternContext returns a context's index in Contexts.
+func (b *Builder) InternContext(context Context) int32 {
 	id, known := b.contextIDs[context]
 	if !known {
 		if b.contextIDs == nil {
@@ -92,18 +119,15 @@ func (b *Builder) internContext(context Context) int32 {
 
 func (b *Builder) internStack(stack []FrameID) int32 {
 	if len(stack) == 1 {
-		for len(b.loneStacks) <= int(stack[0]) {
-			b.loneStacks = append(b.loneStacks, 0)
+		lone := b.lone(stack[0])
+		if lone.stack == 0 {
+			lone.stack = b.appendStack(stack) + 1
 		}
-		known := &b.loneStacks[stack[0]]
-		if *known == 0 {
-			*known = b.appendStack(stack) + 1
-		}
-		return *known - 1
+		return lone.stack - 1
 	}
 	var hash uint64
 	for _, frame := range stack {
-		hash = mix(hash, uint64(frame))
+		hash = bits.RotateLeft64((hash^uint64(frame))*0x9e3779b97f4a7c15, 29) + 1
 	}
 	for collisions := uint64(0); ; collisions++ {
 		id, added := b.stackIDs.intern(hash, collisions)
@@ -117,12 +141,8 @@ func (b *Builder) internStack(stack []FrameID) int32 {
 }
 
 func (b *Builder) appendStack(stack []FrameID) int32 {
-	if cap(b.stackFrames)-len(b.stackFrames) < len(stack) {
-		// Doubling: append's gentler growth would copy this, the largest table, five times over.
-		b.stackFrames = slices.Grow(b.stackFrames, len(b.stackFrames)+len(stack))
-	}
-	b.stackFrames = append(b.stackFrames, stack...)
-	b.stackEnds = append(b.stackEnds, len(b.stackFrames))
+	b.stackFrames = append(grown(b.stackFrames, len(stack)), stack...)
+	b.stackEnds = append(grown(b.stackEnds, 1), len(b.stackFrames))
 	return int32(len(b.stackEnds) - 1)
 }
 
@@ -130,11 +150,11 @@ func (b *Builder) appendStack(stack []FrameID) int32 {
 func (b *Builder) Merge(other *Builder) {
 	frames := make([]FrameID, len(other.Frames))
 	for i, frame := range other.Frames {
-		frames[i] = b.Intern(frame)
+		frames[i] = b.Intern(frame.Offset, frame.Object, frame.Version, frame.Mode, frame.Return)
 	}
 	contexts := make([]int32, len(other.Contexts))
 	for i, context := range other.Contexts {
-		contexts[i] = b.internContext(context)
+		contexts[i] = b.InternContext(context)
 	}
 	for i, frame := range other.stackFrames {
 		other.stackFrames[i] = frames[frame]
@@ -145,7 +165,7 @@ func (b *Builder) Merge(other *Builder) {
 		stacks[i] = b.internStack(other.Stack(int32(i)))
 	}
 	for _, sample := range other.Samples {
-		b.add(contexts[sample.Context], stacks[sample.Stack], sample.Weight)
+		b.Samples[b.internSample(contexts[sample.Context], stacks[sample.Stack])].Add(sample.Weight)
 	}
 	*other = Builder{}
 }

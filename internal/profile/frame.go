@@ -17,10 +17,10 @@ const (
 	Truncated = -2 // not an address: the stack goes on, but we could not follow it
 )
 
-// tag packs all but the offset.
-func (f Frame) tag() uint64 {
-	tag := uint64(f.Version)<<32 | uint64(f.Object-Truncated)<<4 | uint64(f.Mode)<<1
-	if f.Return {
+// frameTag packs all of a frame but its offset.
+func frameTag(object int32, version uint32, mode abi.CPUMode, isReturn bool) uint64 {
+	tag := uint64(version)<<32 | uint64(object-Truncated)<<4 | uint64(mode)<<1
+	if isReturn {
 		tag |= 1
 	}
 	return tag
@@ -35,11 +35,13 @@ type FrameSet struct {
 	ids    index
 }
 
-// Intern returns a frame's index in Frames.
-func (s *FrameSet) Intern(f Frame) FrameID {
-	id, added := s.ids.intern(f.Offset, f.tag())
-	if added {
-		s.Frames = append(s.Frames, f)
+// Intern returns a frame's index in Frames. It takes the fields one by one, which keeps them in registers.
+func (s *FrameSet) Intern(offset uint64, object int32, version uint32, mode abi.CPUMode, isReturn bool) FrameID {
+	tag := frameTag(object, version, mode, isReturn)
+	if id := s.ids.lookup(offset, tag); id >= 0 {
+		return FrameID(id)
 	}
+	s.Frames = append(s.Frames, Frame{offset, object, version, mode, isReturn})
+	id, _ := s.ids.intern(offset, tag)
 	return FrameID(id)
 }

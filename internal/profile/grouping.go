@@ -72,8 +72,7 @@ func (p *Profile) groupSites(keys []*Key, style Style) *grouping {
 		if !perAddress && site.Symbol.Name != "" && !site.IsInlined() {
 			// Most sites are in a function that has been seen, and integers find that much faster than names.
 			var added bool
-			whole := Frame{Object: site.Frame.Object, Version: site.Version, Mode: site.Mode}
-			if function, added = functions.intern(site.Symbol.Start, whole.tag()); !added {
+			if function, added = functions.intern(site.Symbol.Start, frameTag(site.Frame.Object, site.Version, site.Mode, false)); !added {
 				g.of[number] = functionGroups[function]
 				continue
 			}

@@ -7,6 +7,7 @@ import "math/bits"
 type index struct {
 	slots []slot // open addressing, at most half full
 	count int32
+	room  int // how many pairs it takes before it grows
 }
 
 type slot struct {
@@ -16,12 +17,20 @@ type slot struct {
 
 func mix(a, b uint64) uint64 {
 	high, low := bits.Mul64(a^0x9e3779b97f4a7c15, b^0xd1b54a32d192ed03)
-	return high ^ low
+	return (high ^ low) * 0x9e3779b97f4a7c15 >> 24 // nearby addresses must not land in nearby slots
+}
+
+// lookup returns the number of a pair, or -1.
+func (x *index) lookup(a, b uint64) int32 {
+	if x.slots == nil {
+		return -1
+	}
+	return x.find(a, b).id - 1
 }
 
 // intern returns the number of a pair, and whether it is new.
 func (x *index) intern(a, b uint64) (id int32, added bool) {
-	if int(x.count)*2 >= len(x.slots) {
+	if int(x.count) >= x.room {
 		x.grow()
 	}
 	s := x.find(a, b)
@@ -32,9 +41,6 @@ func (x *index) intern(a, b uint64) (id int32, added bool) {
 	return s.id - 1, added
 }
 
-// lookup returns the number of a pair that has been interned.
-func (x *index) lookup(a, b uint64) int32 { return x.find(a, b).id - 1 }
-
 func (x *index) find(a, b uint64) *slot {
 	for i := mix(a, b); ; i++ {
 		if s := &x.slots[i&uint64(len(x.slots)-1)]; s.a == a && s.b == b || s.id == 0 {
@@ -43,9 +49,15 @@ func (x *index) find(a, b uint64) *slot {
 	}
 }
 
+// grow keeps a small index sparse: while it fits in the cache, mispredicted probes are its whole cost.
 func (x *index) grow() {
+	const cachedSlots = 1 << 15
 	old := x.slots
-	x.slots = make([]slot, max(256, 2*len(old)))
+	if size := max(256, 2*len(old)); size <= cachedSlots {
+		x.slots, x.room = make([]slot, size), size/4
+	} else {
+		x.slots, x.room = make([]slot, size), size/2
+	}
 	for _, s := range old {
 		if s.id != 0 {
 			*x.find(s.a, s.b) = s
