@@ -75,7 +75,7 @@ func (e *Event) IsClock() bool {
 func (e *Event) RestrictToUser() {
 	e.Attr.Set(abi.AttrExcludeKernel|abi.AttrExcludeHV, true)
 	tail := e.Name[strings.LastIndexAny(e.Name, ":/")+1:]
-	if len(tail) == len(e.Name) || strings.Trim(tail, modifierLetters) != "" {
+	if len(tail) == len(e.Name) || e.Name == e.tracepoint || strings.Trim(tail, modifierLetters) != "" {
 		e.Name += ":"
 	}
 	e.Name += "u"

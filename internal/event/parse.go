@@ -264,12 +264,11 @@ func (p *parser) breakpoint(address token) (events []Event, err error) {
 		if strings.Trim(access.text, accessLetters) != "" {
 			p.at, access = beforeAccess, token{} // modifiers
 		}
+		if !slices.Contains([]string{"", "r", "w", "rw", "wr", "x"}, access.text) {
+			return nil, access.errorf("a breakpoint's access is r, w, rw or x")
+		}
 		for _, letter := range access.text {
-			bit := uint32(1) << max(0, strings.IndexRune(accessLetters, letter))
-			if !strings.ContainsRune(accessLetters, letter) || attr.BreakpointType&bit != 0 {
-				return nil, access.errorf("a breakpoint's access is r, w, rw or x")
-			}
-			attr.BreakpointType |= bit
+			attr.BreakpointType |= 1 << strings.IndexRune(accessLetters, letter)
 		}
 	}
 	if attr.BreakpointType == 0 {
