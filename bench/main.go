@@ -58,6 +58,7 @@ func benchmark() error {
 	perfs := pflag.StringSlice("perf", []string{"perf"}, "the Linux perf `programs` to compare with; the first makes the recordings")
 	samply := pflag.String("samply", "", "the samply `program` to compare the Firefox export with")
 	only := pflag.String("only", "", "run the rows whose \"name, input\" matches this regular `expression`")
+	trials := pflag.Int("verdicts", 0, "instead of timing, measure the error rates of perfx compare in this many `trials` of 40 s")
 	pflag.Parse()
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
@@ -72,6 +73,9 @@ func benchmark() error {
 	defer os.RemoveAll(s.scratch)
 	if err := errors.Join(s.prepareInputs(), s.findTools(*perfx, *perfs, *samply)); err != nil {
 		return err
+	}
+	if *trials > 0 {
+		return s.judgeVerdicts(*trials)
 	}
 	s.printHeading()
 	var failures []error

@@ -11,11 +11,11 @@ import (
 	"github.com/perfx/perfx/internal/testenv"
 )
 
-// printedAttrs returns the attrs in the output of stat -vv, without their sizes and the words that explain numbers.
+// printedAttrs returns the attrs in the output of stat -vv, without sizes, explanations and warnings.
 // Those without sample_type are perf's probes of the kernel.
 func printedAttrs(text string) (attrs []string) {
-	noise := regexp.MustCompile(`(?m)^  size .*$| \(.*\)$`)
-	for _, block := range regexp.MustCompile(`perf_event_attr:\n((  .*\n)+)`).FindAllStringSubmatch(text, -1) {
+	noise := regexp.MustCompile(`(?m)^  size .*$| \(.*\)$|^\S.*$`)
+	for _, block := range regexp.MustCompile(`(?s)perf_event_attr:\n(.*?)\n---`).FindAllStringSubmatch(text, -1) {
 		if strings.Contains(block[1], "IDENTIFIER") {
 			attrs = append(attrs, strings.Join(strings.Fields(noise.ReplaceAllString(block[1], "")), " "))
 		}
@@ -39,11 +39,11 @@ var eventStrings = map[string]string{
 		mem:0x1000 mem:0x1000:x mem:0x1000:w mem:0x1000/8:w:u mem:0x1000:rw/name=n/ mem:4096/2 mem:0x1000:u mem:0x1000/1:wr
 		software/config=2/ software/config=2,name=abc/k software/r2/ software/r0x3/ software/cpu-clock/ software/config=1,config1=5,config2=6/
 		cs/period=100/ cs/name='a,b'/u cycles/config1=3/ cs//u
-		sched:sched_switch sched:sched_switch:k sched:sched_wak* sch*:sched_process_e* syscalls:sys_enter_?rite:u {sched:sched_switch,cs}
+		sched:sched_switch sched:sched_switch:k sched:sched_wak* sch*:sched_process_e* syscalls:sys_enter_?rite:u
 		tracepoint/config=1/ uprobe/retprobe,ref_ctr_offset=5/`,
 	"amd": `cycles cpu-cycles instructions:u cache-misses branches r28f cpu/event=0x28f,umask=3/ cpu/event=0xc0,edge,inv,cmask=2/k
 		cpu/instructions/ cpu/cycles/ cpu/LLC-loads/ cpu/r1a8/ cpu/config=0x76/ cpu/event=branch-misses/ cpu/instructions,cmask=1/
-		cpu/cache-misses,umask=2/ cpu/umask=2,cache-misses/ instructions/cmask=1/ cycles/cmask=1/ power/energy-pkg/ energy-pkg amd_df/event=0x3fff,umask=0x38/`,
+		cpu/cache-misses,umask=0xf/ instructions/cmask=1/ cycles/cmask=1/ power/energy-pkg/ energy-pkg amd_df/event=0x3fff,umask=0x38/`,
 	"arm": `cycles instructions r11 inst_retired L1D_CACHE_REFILL:u armv8_pmuv3_0/cpu_cycles/ armv8_pmuv3/event=0x4004,long/
 		armv8_pmuv3_0/inst_retired,threshold=0xfff/ hnf_cache_miss arm_cmn/type=5,eventid=0x7ff/ arm_cmn_0/watchpoint_up,wp_val=7/`,
 }

@@ -294,6 +294,17 @@ func TestStatPerThread(t *testing.T) {
 	}
 }
 
+func TestStatEveryThread(t *testing.T) {
+	testenv.Root(t)
+	s := testenv.New(t)
+	// In a pid namespace of its own, the machine is a shell, a sleeper and perfx.
+	script := `sleep 60 & sleep 0.1; "$0" stat -a --per-thread -x, -e faults "$1" faults 3000; :`
+	text := s.Run("unshare", "-pf", "--mount-proc", "sh", "-c", script, testenv.Binary(t), compileBusy(s)).Stderr
+	if wantText(t, text, `^perfx-\d+,3\d\d\d,,faults,`); strings.Contains(text, "not counted") {
+		t.Error(text)
+	}
+}
+
 func TestStatThousandCounters(t *testing.T) {
 	s := testenv.Unprivileged(t)
 	exact, list := compileExact(s), strings.Repeat("faults:u,", 1023)+"faults:u"

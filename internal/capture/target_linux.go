@@ -19,6 +19,7 @@ import (
 type Target struct {
 	Pids, Tids []int
 	User       string // a name or a number
+	AllTasks   bool   // every thread of the machine, each by itself
 	AllCPUs    bool
 	CPUs       []int
 	Cgroups    []string // one for each event, or one for all; an empty name is no cgroup
@@ -30,7 +31,9 @@ func (t Target) IsWorkload() bool {
 }
 
 // HasTasks reports whether the target is tasks that already run.
-func (t Target) HasTasks() bool { return len(t.Pids) > 0 || len(t.Tids) > 0 || t.User != "" }
+func (t Target) HasTasks() bool {
+	return len(t.Pids) > 0 || len(t.Tids) > 0 || t.User != "" || t.AllTasks
+}
 
 // Thread is a task to watch.
 type Thread struct{ Pid, Tid int }
@@ -106,6 +109,11 @@ func (s *Scope) findThreads() error {
 			return goneError("thread", tid)
 		}
 		s.Threads = append(s.Threads, Thread{process, tid})
+	}
+	if s.AllTasks {
+		for _, pid := range numberedEntries("/proc") {
+			s.Threads = append(s.Threads, threadsOf(pid)...)
+		}
 	}
 	if s.User != "" {
 		if err := s.findUserThreads(); err != nil {

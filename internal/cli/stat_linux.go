@@ -102,8 +102,8 @@ func (f *statFlags) run(cmd *cobra.Command, workload []string) (err error) {
 	if outcome.Runs > 0 && (f.interval == 0 || f.summary) {
 		err = errors.Join(err, f.view.Total(outcome.Result))
 	}
-	if file, ok := out.(*os.File); ok && f.output != "" && file != os.Stderr {
-		err = errors.Join(err, file.Close())
+	if counts, ok := out.(*countsFile); ok {
+		err = errors.Join(err, counts.file.Close())
 	}
 	if f.view.Separator == "" && !f.view.JSON || f.output != "" || f.verbosity > 0 {
 		f.explain(cmd, &outcome)
@@ -151,11 +151,16 @@ func (f *statFlags) configure(workload []string) (err error) {
 			o.Grouping = counting.Grouping(grouping)
 		}
 	}
+	f.view.Subject = statSubject(o.Target, workload)
+	if o.Grouping == counting.PerThread && o.Target.AllCPUs && len(o.Target.Cgroups) == 0 {
+		o.Target.AllCPUs, o.Target.AllTasks = false, true
+		o.HideIdle = o.Runs == 1 // a mean needs its zeros
+	}
 	if err := f.chooseEvents(); err != nil {
 		return err
 	}
 	f.view.Separator = strings.ReplaceAll(f.view.Separator, `\t`, "\t")
-	f.view.Subject, f.view.ShowTimes = statSubject(o.Target, workload), o.Target.IsWorkload()
+	f.view.ShowTimes = o.Target.IsWorkload()
 	f.view.Plain, f.view.Repeated, f.view.Cgroups = !f.bigNumbers, o.Runs != 1, len(o.Target.Cgroups) > 0
 	return f.check()
 }
@@ -191,7 +196,7 @@ func (f *statFlags) check() error {
 		{o.Runs != 1 && len(o.Command.Args) == 0, "-r needs a command to repeat"},
 		{o.Runs != 1 && o.Interval > 0, "-r gives means, and -I gives intervals; give one of them"},
 		{o.Interval == 0 && (o.IntervalLimit > 0 || f.summary), "--interval-count and --summary need -I"},
-		{o.Grouping == counting.PerThread && !o.Target.HasTasks(), "--per-thread needs running tasks; add -p, -t or -u"},
+		{o.Grouping == counting.PerThread && !o.Target.HasTasks(), "--per-thread needs running tasks; add -p, -t, -u or -a"},
 		{o.Grouping == counting.PerThread && systemWide, "--per-thread cannot split an event that counts a whole package; leave one of them out"},
 		{o.Grouping > counting.PerThread && (o.Target.IsWorkload() || o.Target.HasTasks() && len(o.Target.CPUs) == 0), "-A and the --per- options for CPUs need -a or -C"},
 		{len(o.Target.Cgroups) > max(1, len(o.Events)), "-G has more cgroups than there are events; repeat the event, as in -e cycles,cycles -G a,b"},
@@ -231,16 +236,34 @@ func (f *statFlags) openOutput(cmd *cobra.Command) (io.Writer, error) {
 			return nil, usagef("--log-fd: descriptor %d is not open; open it, as in %[1]d>counts.txt", f.logFD)
 		}
 		return file, nil
-	case f.output == "" || f.output == "-":
+	case f.output == "" || f.output == "-" || f.output == "/dev/stderr":
 		return cmd.ErrOrStderr(), nil
+	case f.output == "/dev/stdout": // opened again, a redirected file would lose what the workload wrote
+		return cmd.OutOrStdout(), nil
 	}
-	mode := os.O_TRUNC
-	if f.appends {
-		mode = os.O_APPEND
+	file, err := os.OpenFile(f.output, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	out := &countsFile{file: file, replace: !f.appends}
+	if !f.view.JSON {
+		out.heading = "# started on " + time.Now().Format(time.ANSIC) + "\n\n"
 	}
-	file, err := os.OpenFile(f.output, os.O_WRONLY|os.O_CREATE|mode, 0o600)
-	if err == nil && !f.view.JSON {
-		_, err = fmt.Fprintf(file, "# started on %s\n\n", time.Now().Format(time.ANSIC))
+	return out, err
+}
+
+// countsFile keeps what the file held until there are counts to put in its place.
+type countsFile struct {
+	file    *os.File
+	replace bool
+	heading string
+}
+
+func (c *countsFile) Write(text []byte) (int, error) {
+	if c.replace {
+		// A pipe or a device has nothing to cut.
+		if err := c.file.Truncate(0); err != nil && !errors.Is(err, syscall.EINVAL) {
+			return 0, err
+		}
 	}
-	return file, err
+	n, err := c.file.Write(append([]byte(c.heading), text...))
+	n, c.replace, c.heading = max(0, n-len(c.heading)), false, ""
+	return n, err
 }

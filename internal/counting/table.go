@@ -13,6 +13,7 @@ import (
 type Layout struct {
 	Grouping   Grouping
 	MergeCores bool // one count for all kinds of core
+	HideIdle   bool // leave out counts of zero, and those of tasks that never ran
 	Unscaled   bool // leave multiplexed counts as they were read
 }
 
@@ -84,6 +85,9 @@ func (t *table) between(from, to *snapshot) Result {
 			}
 			r.Counts = append(r.Counts, t.sum(count, parts, from, to)...)
 		}
+	}
+	if t.HideIdle {
+		r.Counts = slices.DeleteFunc(r.Counts, func(c Count) bool { return c.Value == 0 && c.Coverage() > 0 && c.State != NotSupported })
 	}
 	slices.SortStableFunc(r.Counts, t.order)
 	r.derive()

@@ -214,7 +214,8 @@ func (p *parser) head() (head, error) {
 		return h, p.expected("an event's name; 'perfx list' shows them")
 	}
 	if e, known := builtinOrRaw(h.name.text); known {
-		if !e.onCore() || !p.machine.HasCorePMU() {
+		// The kernel itself finds the only core PMU for a raw event.
+		if !e.onCore() || !p.machine.HasCorePMU() || e.Attr.Type == abi.TypeRaw && len(p.machine.cores()) == 1 && !strings.HasPrefix(p.text[p.at:], "/") {
 			h.events = []Event{e}
 		}
 		return h, nil

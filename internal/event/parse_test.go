@@ -85,7 +85,7 @@ func TestOtherMachines(t *testing.T) {
 		},
 		"arm": {
 			{"cycles", "cycles=0:0@0"},
-			{"r11", "r11=40:11@0"},
+			{"r11", "r11=4:11"},
 			{"L1D_CACHE_REFILL:u", "L1D_CACHE_REFILL:u=40:3@0"},
 			{"armv8_pmuv3/inst_retired,long,threshold=2/", "armv8_pmuv3/inst_retired,long,threshold=2/=40:8:41@0"},
 			{"arm_cmn/watchpoint_up,wp_val=7/", "arm_cmn/watchpoint_up,wp_val=7/=42:7770:7@0"},

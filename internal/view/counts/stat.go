@@ -160,7 +160,7 @@ func scriptFigure(c *counting.Count) *counting.Figure {
 func (v *Stat) fields(b *bytes.Buffer, c *counting.Count, when string) {
 	var fields []string
 	number := func(format string, value any) { fields = append(fields, fmt.Sprintf(format, value)) }
-	text := func(s string) { fields = append(fields, safetext.Field(s, v.Separator)) }
+	text := func(s string) { fields = append(fields, safetext.Cell(s, v.Separator)) }
 	if when != "" {
 		number("%s", when)
 	}

@@ -47,6 +47,9 @@ func TestNamesNeverChangeTheFields(t *testing.T) {
 		if strings.Count(line, separator) != 8 || strings.Count(line, "\n") != 1 {
 			t.Fatalf("%q", line)
 		}
+		if strings.ContainsAny(line[:1], `="`) {
+			t.Fatalf("a spreadsheet would not take %q as text", line)
+		}
 		if object := printed(Stat{JSON: true, Cgroups: true}, c); !json.Valid([]byte(object)) || strings.Count(object, "\n") != 1 {
 			t.Fatalf("%q", object)
 		}
