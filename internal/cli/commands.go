@@ -7,6 +7,7 @@ func subcommands() []*cobra.Command {
 		newReportCommand(),
 		newScriptCommand(),
 		newDiffCommand(),
+		newAnnotateCommand(),
 		newEvlistCommand(),
 		newSymbolsCommand(),
 		newBuildIDCacheCommand(),

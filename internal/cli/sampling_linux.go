@@ -145,14 +145,6 @@ func (f *samplingFlags) setCallGraph(text string) error {
 	return nil
 }
 
-func choose[V any](what, name string, known map[string]V) (V, error) {
-	value, ok := known[strings.ToLower(name)]
-	if !ok {
-		return value, fmt.Errorf("the %s are %s", what, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
-	}
-	return value, nil
-}
-
 func (f *samplingFlags) setBranches(text string) error {
 	for name := range strings.SplitSeq(text, ",") {
 		kind, err := choose("kinds", name, map[string]abi.BranchSampleType{

@@ -112,11 +112,7 @@ func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tabl
 	}
 	p.query.Keys, p.query.Style.ObjectPaths = p.report.Layout.Keys(), reading.verbose > 0
 	p.report.Verbose, p.report.Quiet, p.report.Relative = reading.verbose > 0, reading.quiet, f.percentage == "relative"
-	if f.group {
-		p.report.Grouping = text.GroupAll
-	} else if f.flags.Changed("group") {
-		p.report.Grouping = text.GroupNone
-	}
+	p.report.Grouping = grouping(f.flags, f.group)
 	f.planCallGraph(&p.report.CallGraph, p.query.Children)
 
 	for _, key := range p.query.Keys {
@@ -143,4 +139,15 @@ func (f *tableFlags) planCallGraph(graph *text.CallGraph, children bool) {
 		usual = text.OrderCaller
 	}
 	graph.Order, graph.Threshold = cmp.Or(graph.Order, usual), max(graph.Threshold, f.report.PercentLimit)
+}
+
+// grouping tells --no-group from no word on it.
+func grouping(flags *pflag.FlagSet, group bool) text.Grouping {
+	switch {
+	case group:
+		return text.GroupAll
+	case flags.Changed("group"):
+		return text.GroupNone
+	}
+	return text.GroupAsRecorded
 }

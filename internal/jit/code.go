@@ -27,6 +27,7 @@ type Load struct {
 	Start, Size uint64
 	Time        uint64 // zero in a perf map
 	Name        string
+	CodeAt      int64        // where a jitdump has its machine code; zero if it has none
 	lines       []sourceLine // by offset
 }
 

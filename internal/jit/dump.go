@@ -40,16 +40,21 @@ type dumpReader struct {
 	pending  map[uint64][]sourceLine // by the address of a load that is still to come
 	numbered map[uint64]int          // the latest load of each code index
 	files    map[string]string
+	bodyAt   int64 // of the record that is being read
 }
 
 // ReadDump reads a jitdump file. One that is cut short, as that of a running process is, gives its whole records.
 func ReadDump(r io.Reader) (*Code, error) {
 	input := bufio.NewReaderSize(io.LimitReader(r, MaxFileSize), 64<<10)
-	var buffer []byte
+	var (
+		buffer []byte
+		offset int64
+	)
 	order := binary.ByteOrder(binary.LittleEndian)
 	// take reads size bytes, of which it keeps at most limit.
 	take := func(size, limit uint32) (cursor.Cursor, error) {
 		kept := int(min(size, limit))
+		offset += int64(size)
 		buffer = slices.Grow(buffer[:0], kept)[:kept]
 		_, err := io.ReadFull(input, buffer)
 		if err == nil {
@@ -87,8 +92,9 @@ func ReadDump(r io.Reader) (*Code, error) {
 			limit = maxLinesRecord
 		}
 		var body cursor.Cursor
+		d.bodyAt = offset
 		if body, err = take(size-recordHeaderSize, limit); err == nil {
-			err = d.read(kind, time, &body)
+			err = d.read(kind, time, &body, uint64(size-recordHeaderSize))
 		}
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
@@ -104,7 +110,7 @@ func elfHeaderSize(machine uint32) uint64 {
 	return 64
 }
 
-func (d *dumpReader) read(kind uint32, time uint64, c *cursor.Cursor) error {
+func (d *dumpReader) read(kind uint32, time uint64, c *cursor.Cursor, size uint64) error {
 	var (
 		load   Load
 		number uint64
@@ -117,6 +123,9 @@ func (d *dumpReader) read(kind uint32, time uint64, c *cursor.Cursor) error {
 		c.Skip(16) // pid, tid, vma
 		load.Start, load.Size, number = c.U64(), c.U64(), c.U64()
 		load.Name = string(c.CString())
+		if load.Size <= size-uint64(c.Offset()) {
+			load.CodeAt = d.bodyAt + int64(c.Offset())
+		}
 		if lines := d.pending[load.Start]; len(lines) > 0 && uint64(lines[len(lines)-1].offset) <= load.Size {
 			load.lines = lines
 		}

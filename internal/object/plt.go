@@ -22,7 +22,7 @@ func (s *Section) IsPLT() bool {
 // Stubs returns the entries of a PLT section whose targets are known, in order of address.
 func (s *Section) Stubs() []Stub {
 	code, _ := s.Bytes()
-	targets := s.file.slotTargets()
+	targets := s.file.SlotTargets()
 	var stubs []Stub
 	add := func(start, end int, slot uint64) {
 		if stub, ok := targets[slot]; ok {
@@ -102,8 +102,8 @@ func (s *Section) arm64Stubs(code []byte, add func(start, end int, slot uint64))
 	}
 }
 
-// slotTargets says, for each address that the dynamic linker fills with a function's address, which function.
-func (f *File) slotTargets() map[uint64]Stub {
+// SlotTargets says, for each address that the dynamic linker fills with a function's address, which function.
+func (f *File) SlotTargets() map[uint64]Stub {
 	targets := map[uint64]Stub{}
 	symbols := f.Symbols(elf.SHT_DYNSYM)
 	for _, name := range []string{".rela.dyn", ".rela.plt", ".rela.iplt", ".rel.dyn", ".rel.plt"} {

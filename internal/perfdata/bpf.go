@@ -1,7 +1,10 @@
 package perfdata
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/hex"
+	"slices"
 
 	"github.com/perfx/perfx/internal/abi"
 )
@@ -10,6 +13,7 @@ import (
 type BPFCode struct {
 	ID        uint32
 	Functions []BPFFunction
+	Lines     []BPFLine // by address; none without BTF
 }
 
 // BPFFunction is named as in kallsyms.
@@ -17,36 +21,54 @@ type BPFFunction struct {
 	Name    string
 	Address uint64
 	Size    uint32
+	Code    []byte // nil if the recorder might not read it
+}
+
+// BPFLine is the line of source that the code from an address on was compiled from. Its strings lie in the BTF.
+type BPFLine struct {
+	Address    uint64
+	File, Text []byte
+	Number     int
 }
 
 // Offsets in struct bpf_prog_info.
 const (
-	infoID            = 4
-	infoName          = 64
-	infoFunctionCount = 104
-	infoAddresses     = 112
-	infoSizes         = 120
-	infoBTF           = 128
-	infoTypeStride    = 132
-	infoTypes         = 136
-	infoTypeCount     = 144
-	infoTags          = 184
-	infoSize          = 192
+	infoID                = 4
+	infoCodeSize          = 16
+	infoCode              = 24
+	infoName              = 64
+	infoFunctionCount     = 104
+	infoAddresses         = 112
+	infoSizes             = 120
+	infoBTF               = 128
+	infoTypeStride        = 132
+	infoTypes             = 136
+	infoTypeCount         = 144
+	infoLineCount         = 148
+	infoLines             = 152
+	infoLineAddresses     = 160
+	infoLineAddressCount  = 168
+	infoLineStride        = 172
+	infoLineAddressStride = 176
+	infoTags              = 184
+	infoSize              = 192
 
 	maxBPFName = 128
+	maxBPFText = 1024
 )
 
 // BPFCode decodes the BPF programs.
 func (h *Header) BPFCode() []BPFCode {
-	typeNames := map[uint32][]string{}
+	typeNames, texts := map[uint32][]string{}, map[uint32][]byte{}
 	for _, btf := range h.BTFs {
-		typeNames[btf.ID] = btfTypeNames(h.Order, btf.Data)
+		types, text := btfSections(h.Order, btf.Data)
+		typeNames[btf.ID], texts[btf.ID] = btfTypeNames(h.Order, types, text), text
 	}
 	var programs []BPFCode
 	for _, p := range h.BPFPrograms {
 		if len(p.Info) >= infoSize {
-			functions := p.functions(h.Order, typeNames[h.Order.Uint32(p.Info[infoBTF:])])
-			programs = append(programs, BPFCode{h.Order.Uint32(p.Info[infoID:]), functions})
+			id, btf := h.Order.Uint32(p.Info[infoID:]), h.Order.Uint32(p.Info[infoBTF:])
+			programs = append(programs, BPFCode{id, p.functions(h.Order, typeNames[btf]), p.lines(h.Order, texts[btf])})
 		}
 	}
 	return programs
@@ -65,6 +87,7 @@ func (p *BPFProgram) functions(order abi.Order, typeNames []string) (functions [
 		return nil
 	}
 	hasTypes = hasTypes && u32(infoTypeStride) >= 8 && u32(infoTypeCount) == u32(infoFunctionCount)
+	code, _ := section{order.Uint64(p.Info[infoCode:]), u32(infoCodeSize)}.in(p.Data)
 	for i := range u32(infoFunctionCount) {
 		name := abi.CString(p.Info[infoName : infoName+16])
 		if u32(infoFunctionCount) > 1 {
@@ -79,17 +102,49 @@ func (p *BPFProgram) functions(order abi.Order, typeNames []string) (functions [
 			name = "_" + name
 		}
 		name = "bpf_prog_" + hex.EncodeToString(tags[8*i:][:8]) + name
-		functions = append(functions, BPFFunction{name, order.Uint64(addresses[8*i:]), order.Uint32(sizes[4*i:])})
+		function := BPFFunction{Name: name, Address: order.Uint64(addresses[8*i:]), Size: order.Uint32(sizes[4*i:])}
+		function.Code, _ = section{0, uint64(function.Size)}.in(code)
+		functions, code = append(functions, function), code[min(uint64(function.Size), uint64(len(code))):]
 	}
 	return functions
 }
 
-// btfTypeNames returns the name of each type, by id. The layout is in the kernel's Documentation/bpf/btf.rst.
-func btfTypeNames(order abi.Order, btf []byte) []string {
+// lines joins each struct bpf_line_info to the address that the JIT gave it.
+func (p *BPFProgram) lines(order abi.Order, text []byte) (lines []BPFLine) {
+	const lineSize, columnBits = 16, 10
+	u32 := func(at int) uint64 { return uint64(order.Uint32(p.Info[at:])) }
+	count, stride, addressStride := min(u32(infoLineCount), u32(infoLineAddressCount)), u32(infoLineStride), u32(infoLineAddressStride)
+	entries, hasEntries := section{order.Uint64(p.Info[infoLines:]), count * stride}.in(p.Data)
+	addresses, hasAddresses := section{order.Uint64(p.Info[infoLineAddresses:]), count * addressStride}.in(p.Data)
+	if !hasEntries || !hasAddresses || stride < lineSize || addressStride < 8 || text == nil {
+		return nil
+	}
+	for i := range count {
+		var instruction, file, source, place uint32
+		decoder(order, entries[i*stride:]).u32(&instruction, &file, &source, &place)
+		lines = append(lines, BPFLine{order.Uint64(addresses[i*addressStride:]), btfString(text, file, maxBPFText), btfString(text, source, maxBPFText), int(place >> columnBits)})
+	}
+	slices.SortStableFunc(lines, func(a, b BPFLine) int { return cmp.Compare(a.Address, b.Address) })
+	return lines
+}
+
+func btfString(text []byte, at uint32, limit int) []byte {
+	text = text[min(int(at), len(text)):]
+	text, _, _ = bytes.Cut(text[:min(len(text), limit)], []byte{0})
+	return text
+}
+
+// btfSections follows the layout in the kernel's Documentation/bpf/btf.rst.
+func btfSections(order abi.Order, btf []byte) (types, text []byte) {
 	var magicAndVersion, headerSize, typesAt, typesSize, stringsAt, stringsSize uint32
 	decoder(order, btf).u32(&magicAndVersion, &headerSize, &typesAt, &typesSize, &stringsAt, &stringsSize)
-	types, _ := section{uint64(headerSize) + uint64(typesAt), uint64(typesSize)}.in(btf)
-	text, _ := section{uint64(headerSize) + uint64(stringsAt), uint64(stringsSize)}.in(btf)
+	types, _ = section{uint64(headerSize) + uint64(typesAt), uint64(typesSize)}.in(btf)
+	text, _ = section{uint64(headerSize) + uint64(stringsAt), uint64(stringsSize)}.in(btf)
+	return types, text
+}
+
+// btfTypeNames returns the name of each type, by id.
+func btfTypeNames(order abi.Order, types, text []byte) []string {
 	// What follows a type of each kind: bytes once, and bytes for each member.
 	tails := [32]struct{ once, each uint64 }{
 		1: {4, 0}, 3: {12, 0}, 4: {0, 12}, 5: {0, 12}, 6: {0, 8}, 13: {0, 8}, 14: {4, 0}, 15: {0, 12}, 17: {4, 0}, 19: {0, 12},
@@ -98,9 +153,9 @@ func btfTypeNames(order abi.Order, btf []byte) []string {
 	for c := decoder(order, types); len(c.bytes) > 0 && len(names) < maxListLength; {
 		var nameAt, info, size uint32
 		c.u32(&nameAt, &info, &size)
-		tail, name := tails[info>>24&31], text[min(int(nameAt), len(text)):]
+		tail := tails[info>>24&31]
 		c.take(tail.once + tail.each*uint64(uint16(info)))
-		names = append(names, abi.CString(name[:min(len(name), maxBPFName)]))
+		names = append(names, string(btfString(text, nameAt, maxBPFName)))
 	}
 	return names
 }

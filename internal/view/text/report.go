@@ -51,11 +51,11 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 	if err := comment(r.appendPreamble(nil, &tabulator.Filter, lost)); err != nil {
 		return err
 	}
-	for _, group := range r.groups(tabulator.Profile, events) {
-		t := r.newTable(tabulator.Table(group.events))
-		err := comment(t.appendTitles(t.appendTotals(nil, group.name)))
+	for _, group := range r.Grouping.Groups(tabulator.Profile, events) {
+		t := r.newTable(tabulator.Table(group.Events))
+		err := comment(t.appendTitles(t.appendTotals(nil, group.Name)))
 		if err == nil {
-			err = t.writeRows(printer, r.CallGraph.Mode != GraphNone && analyze.HasStacks(events[group.leader]))
+			err = t.writeRows(printer, r.CallGraph.Mode != GraphNone && analyze.HasStacks(events[group.Leader]))
 		}
 		if err == nil {
 			err = comment([]byte("\n\n"))
@@ -82,14 +82,15 @@ func (r *Report) appendPreamble(dst []byte, filter *profile.Filter, lost uint64)
 	return fmt.Appendf(dst, "#\n# Total Lost Samples: %d\n#\n", lost)
 }
 
-// group is the events of one table.
-type group struct {
-	name   string
-	leader int
-	events []int32
+// Group is the events of one table.
+type Group struct {
+	Name   string
+	Leader int
+	Events []int32
 }
 
-func (r *Report) groups(p *profile.Profile, events []*perfdata.Event) (groups []group) {
+// Groups parts the events that have samples.
+func (grouping Grouping) Groups(p *profile.Profile, events []*perfdata.Event) (groups []Group) {
 	sampled := make([]bool, len(events))
 	for _, context := range p.Contexts {
 		sampled[context.Event] = true
@@ -97,28 +98,28 @@ func (r *Report) groups(p *profile.Profile, events []*perfdata.Event) (groups []
 	recorded := slices.ContainsFunc(events, func(e *perfdata.Event) bool { return e.GroupSize > 1 })
 	for _, event := range events {
 		leader := event.Leader
-		if r.Grouping == GroupNone {
+		if grouping == GroupNone {
 			leader = event.Index
-		} else if r.Grouping == GroupAll && !recorded {
+		} else if grouping == GroupAll && !recorded {
 			leader = 0
 		}
 		if !sampled[event.Index] {
 			continue
 		}
-		if len(groups) == 0 || groups[len(groups)-1].leader != leader {
-			groups = append(groups, group{leader: leader})
+		if len(groups) == 0 || groups[len(groups)-1].Leader != leader {
+			groups = append(groups, Group{Leader: leader})
 		}
 		last := &groups[len(groups)-1]
-		last.events = append(last.events, int32(event.Index))
+		last.Events = append(last.Events, int32(event.Index))
 	}
 	for i := range groups {
 		g := &groups[i]
-		names := make([]string, len(g.events))
-		for n, event := range g.events {
+		names := make([]string, len(g.Events))
+		for n, event := range g.Events {
 			names[n] = events[event].Name
 		}
-		if g.name = strings.Join(names, ", "); r.Grouping != GroupNone && events[g.leader].GroupSize > 1 {
-			g.name = cmp.Or(events[g.leader].GroupName, "anon group") + " { " + g.name + " }"
+		if g.Name = strings.Join(names, ", "); grouping != GroupNone && events[g.Leader].GroupSize > 1 {
+			g.Name = cmp.Or(events[g.Leader].GroupName, "anon group") + " { " + g.Name + " }"
 		}
 	}
 	return groups
@@ -129,13 +130,17 @@ func (t *table) appendTotals(dst []byte, name string) []byte {
 	for _, total := range t.totals {
 		sum.Add(total)
 	}
+	return fmt.Appendf(dst, "# Samples: %s\n# Event count (approx.): %d\n#\n", SamplesOf(sum.Count, len(t.Events), name), sum.Period)
+}
+
+// SamplesOf returns "12K of event 'NAME'".
+func SamplesOf(count uint64, events int, name string) string {
 	unit, noun := 0, "event"
-	for ; sum.Count > 1000 && unit < 3; unit++ {
-		sum.Count /= 1000
+	for ; count > 1000 && unit < 3; unit++ {
+		count /= 1000
 	}
-	if len(t.Events) > 1 {
+	if events > 1 {
 		noun = "events"
 	}
-	return fmt.Appendf(dst, "# Samples: %d%c of %s '%s'\n# Event count (approx.): %d\n#\n",
-		sum.Count, " KMG"[unit], noun, safetext.Clean(name), sum.Period)
+	return fmt.Sprintf("%d%c of %s '%s'", count, " KMG"[unit], noun, safetext.Clean(name))
 }

@@ -1,0 +1,112 @@
+// Package annotation is the model under every view of one function: its instructions, the samples of each,
+// and the source that they came from. Names and text in it are as found: clean them before printing.
+package annotation
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/perfx/perfx/internal/disasm"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/symbol"
+	"github.com/perfx/perfx/internal/timeline"
+)
+
+// Options say how to get a function's text.
+type Options struct {
+	Syntax  disasm.Syntax
+	Objdump string // a program to disassemble with, in place of our own decoders
+	Moved   Moved
+	NoLines bool // open no DWARF and no source
+}
+
+// Function is one function of one object.
+type Function struct {
+	Object *timeline.Object
+	symbol.Symbol
+	Version uint32 // of generated code
+}
+
+// Sampled is a function with its own samples.
+type Sampled struct {
+	Function
+	Weights []profile.Weight // by the events that were asked for
+}
+
+// Annotator makes the listings of one profile. It is safe for concurrent use.
+type Annotator struct {
+	profile *profile.Profile
+	header  *perfdata.Header
+	options Options
+	hits    map[Function][]hit
+	totals  []profile.Weight // by event, whatever the filter
+
+	mutex   sync.Mutex // held while a listing is made
+	sources sources
+	bpf     map[bpfKey]bpfFunction
+}
+
+// hit is the samples of one event at one place.
+type hit struct {
+	offset uint64
+	event  int32
+	profile.Weight
+}
+
+// New sorts the samples that pass a filter by their functions.
+func New(p *profile.Profile, header *perfdata.Header, filter *profile.Filter, options Options) *Annotator {
+	a := &Annotator{
+		profile: p, header: header, options: options, sources: sources{moved: options.Moved},
+		hits: map[Function][]hit{}, totals: make([]profile.Weight, len(header.Events)),
+	}
+	for _, sample := range p.Samples {
+		context, leaf := &p.Contexts[sample.Context], p.Stack(sample.Stack)[0]
+		a.totals[context.Event].Add(sample.Weight)
+		frame, place := &p.Frames[leaf], &p.Places[leaf]
+		if filter.PicksThreads() && !filter.KeepsThread(p.Comm(context), context.Pid, context.Tid) || !filter.KeepsPlace(frame, place) {
+			continue
+		}
+		if function, ok := FunctionAt(frame, place); ok {
+			a.hits[function] = append(a.hits[function], hit{frame.Offset, context.Event, sample.Weight})
+		}
+	}
+	return a
+}
+
+// FunctionAt returns the out-of-line function at a frame, if it has a name.
+func FunctionAt(frame *profile.Frame, place *profile.Place) (Function, bool) {
+	return Function{place.Object, place.Symbol, frame.Version}, place.Object != nil && place.Symbol.Name != ""
+}
+
+// Totals returns the weight of all the recording's samples of each of some events.
+func (a *Annotator) Totals(events []int32) []profile.Weight {
+	totals := make([]profile.Weight, len(events))
+	for column, event := range events {
+		totals[column] = a.totals[event]
+	}
+	return totals
+}
+
+// Functions returns the functions that have samples of some events, the heaviest first.
+func (a *Annotator) Functions(events []int32) (functions []Sampled) {
+	for function, hits := range a.hits {
+		sampled, any := Sampled{function, make([]profile.Weight, len(events))}, false
+		for _, h := range hits {
+			if column := slices.Index(events, h.event); column >= 0 {
+				sampled.Weights[column].Add(h.Weight)
+				any = true
+			}
+		}
+		if any {
+			functions = append(functions, sampled)
+		}
+	}
+	byPeriod := func(a, b profile.Weight) int { return cmp.Compare(a.Period, b.Period) }
+	slices.SortFunc(functions, func(a, b Sampled) int {
+		return cmp.Or(slices.CompareFunc(b.Weights, a.Weights, byPeriod), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Object.ID, b.Object.ID), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Version, b.Version))
+	})
+	return functions
+}
