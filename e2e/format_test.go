@@ -46,18 +46,27 @@ func formatSamples(stats string) int {
 	return count
 }
 
+// formatManifest returns the fields of each public file: its name, its number of samples, and whether perf 7.3 reads it.
+func formatManifest(t *testing.T) (rows [][]string) {
+	for line := range strings.Lines(string(formatRead(t, testenv.Corpus(t, "public", "MANIFEST.tsv")))) {
+		rows = append(rows, strings.Split(line, "\t"))
+	}
+	if len(rows) <= 88 {
+		t.Fatalf("the manifest has only %d lines", len(rows))
+	}
+	return rows[1:]
+}
+
 func TestPublicCorpusHasTheManifestsSamples(t *testing.T) {
 	s := testenv.New(t)
-	rows := strings.Split(strings.TrimSpace(string(formatRead(t, testenv.Corpus(t, "public", "MANIFEST.tsv")))), "\n")[1:]
-	for _, row := range rows {
-		fields := strings.Split(row, "\t")
+	for _, fields := range formatManifest(t) {
 		path := testenv.Corpus(t, "public", fields[0])
 		if got := formatSamples(s.Run("perfx", "report", "-f", "--stats", "--header", "-I", "-i", path).Stdout); strconv.Itoa(got) != fields[1] {
 			t.Errorf("%s: %d samples, want %s", fields[0], got, fields[1])
 		}
-	}
-	if len(rows) < 88 {
-		t.Errorf("the manifest has only %d files", len(rows))
+		for _, command := range []string{"report", "script"} {
+			s.Run("perfx", command, "-f", "-i", path)
+		}
 	}
 }
 
@@ -246,6 +255,28 @@ func TestBuildIDList(t *testing.T) {
 		got, want := strings.Fields(s.Run("perfx", "buildid-list", "-m").Stdout), strings.Fields(s.Run("perf", "buildid-list", "-m").Stdout)
 		if !slices.Equal(got[:2], want[:2]) {
 			t.Errorf("-m: got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestPublicCorpusHasPerfsRowsByCommandAndObject(t *testing.T) {
+	s := testenv.New(t)
+	rows := func(program, path string, options ...string) []string {
+		text := s.Run(program, slices.Concat([]string{"report", "-f", "-i", path, "--stdio", "--no-branch-stack", "--no-itrace", "--no-children",
+			"--no-group", "-g", "none", "-F", "sample,period,comm,dso", "-s", "comm,dso", "-w", "12,20,40,200"}, options)...).Stdout
+		// simpleperf maps this module over all memory where addresses are hidden, and perf believes it.
+		text = strings.ReplaceAll(text, "[pata_acpi]", "[kernel.kallsyms]")
+		found := slices.DeleteFunc(formatComparable(text), func(line string) bool { return line[0] == '#' })
+		slices.Sort(found)
+		return found
+	}
+	for _, fields := range formatManifest(t) {
+		// perf fails on the trace data in that pipe, and prints no rows.
+		if path := testenv.Corpus(t, "public", fields[0]); fields[2] == "yes" && !strings.Contains(path, "piped.intel_pt") {
+			// Given this machine's kallsyms, perf would move the recording's kernel to this machine's addresses.
+			if diff := cmp.Diff(rows("perf-new", path, "--kallsyms", "/dev/null"), rows("perfx", path)); diff != "" {
+				t.Errorf("%s (-perf +perfx):\n%s", fields[0], diff)
+			}
 		}
 	}
 }
