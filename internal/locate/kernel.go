@@ -239,7 +239,7 @@ func (f *Found) modulePaths() (candidates []candidate) {
 		return f.either(InModule, InGuestModule)
 	}
 	if dir := f.finder.options.Modules; dir != "" {
-		if path, ok := f.finder.modules.get(dir, func() map[string]string { return ModuleFiles(dir) })[ModuleName(f.Path)]; ok {
+		if path, ok := f.finder.modules.get(dir, func() map[string]string { return moduleFiles(dir) })[ModuleName(f.Path)]; ok {
 			candidates = append(candidates, candidate{place(path), path, true})
 		}
 	}
@@ -252,8 +252,8 @@ func (f *Found) modulePaths() (candidates []candidate) {
 	return candidates
 }
 
-// ModuleFiles returns the path of each module in a tree, by its ModuleName.
-func ModuleFiles(dir string) map[string]string {
+// moduleFiles returns the path of each module in a tree, by its ModuleName.
+func moduleFiles(dir string) map[string]string {
 	paths := map[string]string{}
 	_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.HasSuffix(uncompressedName(path), ".ko") {

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	maxSections    = 1 << 20
-	maxSectionName = 1 << 10
+	maxSections     = 1 << 20
+	maxSectionName  = 1 << 10
+	maxSectionNames = 64 << 20
 )
 
 // ErrNotELF reports bytes that do not start with an ELF header.
@@ -175,8 +176,11 @@ func (f *File) readSections(offset, size, count, names uint64) error {
 	}
 	if names < count {
 		text, _ := f.Range(f.Sections[names].Offset, f.Sections[names].Size)
+		copied := string(text[:min(len(text), maxSectionNames)])
 		for _, s := range f.Sections {
-			s.setName(string(stringAt(text, s.nameAt, maxSectionName)))
+			if name := stringAt(text[:len(copied)], s.nameAt, maxSectionName); len(name) > 0 {
+				s.setName(copied[s.nameAt:][:len(name)])
+			}
 		}
 	}
 	return nil

@@ -2,16 +2,25 @@ package object
 
 import (
 	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 )
 
 // maxUnpackedSize bounds a whole compressed ELF file: a kernel module or MiniDebugInfo.
 const maxUnpackedSize = 512 << 20
+
+const (
+	maxXZDictionary   = 64 << 20 // that of xz -9
+	maxXZDictionaries = 2 << 30  // over all blocks
+)
 
 // MiniDebugInfo returns the small ELF file of function symbols that is kept in .gnu_debugdata, or nil.
 func (f *File) MiniDebugInfo() (*File, error) {
@@ -30,7 +39,9 @@ func unpack(packed []byte) (*File, error) {
 	)
 	switch source := bytes.NewReader(packed); {
 	case bytes.HasPrefix(packed, []byte("\xfd7zXZ\x00")):
-		reader, err = xz.NewReader(source)
+		if err = checkXZDictionaries(packed); err == nil {
+			reader, err = xz.ReaderConfig{DictCap: lzma.MinDictCap}.NewReader(source)
+		}
 	case bytes.HasPrefix(packed, []byte("\x1f\x8b")):
 		reader, err = gzip.NewReader(source)
 	case bytes.HasPrefix(packed, []byte("\x28\xb5\x2f\xfd")):
@@ -54,4 +65,22 @@ func unpack(packed []byte) (*File, error) {
 		return nil, fmt.Errorf("it inflates to more than the limit of %d bytes", limit)
 	}
 	return Parse(data)
+}
+
+// checkXZDictionaries bounds what the xz library allocates, which is whatever each block's header asks for.
+// Headers lie at multiples of four bytes, and end with the dictionary's size, zeros and a CRC.
+func checkXZDictionaries(packed []byte) error {
+	var total int64
+	for ; len(packed) >= 4; packed = packed[4:] {
+		size := 4 * int(packed[0])
+		if size == 0 || size+4 > len(packed) || packed[1]&0x3f != 0 || crc32.ChecksumIEEE(packed[:size]) != binary.LittleEndian.Uint32(packed[size:]) {
+			continue
+		}
+		fields := bytes.TrimRight(packed[:size], "\x00")
+		dictionary, _ := lzma.DecodeDictCap(fields[len(fields)-1])
+		if total += dictionary; dictionary > maxXZDictionary || total > maxXZDictionaries {
+			return errors.New("its xz dictionary is larger than the limit")
+		}
+	}
+	return nil
 }

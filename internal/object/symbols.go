@@ -2,8 +2,10 @@ package object
 
 import "debug/elf"
 
-// MaxSymbolName is the length at which a symbol's name is cut.
-const MaxSymbolName = 64 << 10
+const (
+	maxSymbolName = 64 << 10
+	maxSymbols    = 1 << 24
+)
 
 // SymbolTable reads the entries of .symtab or .dynsym where they lie. The zero value is empty.
 type SymbolTable struct {
@@ -39,7 +41,7 @@ func (f *File) Symbols(kind elf.SectionType) SymbolTable {
 }
 
 // Len is the number of entries.
-func (t *SymbolTable) Len() int { return len(t.entries) / max(t.size, 1) }
+func (t *SymbolTable) Len() int { return min(len(t.entries)/max(t.size, 1), maxSymbols) }
 
 // At decodes an entry.
 func (t *SymbolTable) At(index int) Symbol {
@@ -57,7 +59,7 @@ func (t *SymbolTable) At(index int) Symbol {
 }
 
 // Name returns the string at an offset of the table's Strings. It points into the file.
-func (t *SymbolTable) Name(at uint32) []byte { return stringAt(t.Strings, at, MaxSymbolName) }
+func (t *SymbolTable) Name(at uint32) []byte { return stringAt(t.Strings, at, maxSymbolName) }
 
 // Find returns the first defined symbol of a name.
 func (t *SymbolTable) Find(name string) (Symbol, bool) {

@@ -81,6 +81,12 @@ func demangleRust(mangled string) (string, error) {
 	var restore []string
 	for cures := 0; ; cures++ {
 		plain, err := demangle.ToString(mangled, demangle.MaxLength(maxDemangledBits))
+		if err != nil && cures == 0 {
+			// With nothing after it, the misread name is an error. The crate that may end a name is not printed.
+			mangled, _, _ = strings.Cut(mangled, ".")
+			mangled += "C1x"
+			plain, err = demangle.ToString(mangled, demangle.MaxLength(maxDemangledBits))
+		}
 		_, after, found := strings.Cut(plain, misread)
 		name, _, _ := strings.Cut(after, "#")
 		if !found || len(name) < 3 || cures == maxCures {

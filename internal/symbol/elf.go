@@ -27,9 +27,10 @@ type elfIndex struct {
 	chosen  []atomic.Pointer[Symbol] // by the index of the last entry at an address
 	names   Names
 
-	plts     []linkageTable
-	goTable  func() *gopcln.Table
-	thumbBit uint64
+	plts       []linkageTable
+	goTable    func() *gopcln.Table
+	thumbBit   uint64
+	showLabels bool
 }
 
 type elfTable struct {
@@ -76,6 +77,12 @@ func newELFIndex(file, code *object.File, names Names) *elfIndex {
 	return x
 }
 
+func newKernelIndex(file *object.File, names Names) *elfIndex {
+	x := newELFIndex(file, nil, names)
+	x.showLabels = true
+	return x
+}
+
 func newELFTable(file *object.File, kind elf.SectionType) elfTable {
 	table := elfTable{file.Symbols(kind), make([]span, len(file.Sections))}
 	var layout map[int]uint64
@@ -105,7 +112,7 @@ func (x *elfIndex) place(table *elfTable, s object.Symbol) (uint64, bool) {
 	case elf.STT_OBJECT:
 	case elf.STT_NOTYPE:
 		// $x, $d and the like mark code and data for disassemblers.
-		visibility, name := elf.ST_VISIBILITY(s.Other), table.Name(s.NameAt)
+		visibility, name := elf.ST_VISIBILITY(s.Other), table.Strings[min(int(s.NameAt), len(table.Strings)):]
 		if !section.labels || visibility == elf.STV_HIDDEN || visibility == elf.STV_INTERNAL || len(name) == 0 || name[0] == '$' {
 			return 0, false
 		}
@@ -162,8 +169,9 @@ func (x *elfIndex) lookup(address uint64, _ uint32) (Symbol, bool) {
 	return Symbol{}, false
 }
 
-// covering returns the innermost symbol that covers an address.
-func (x *elfIndex) covering(address uint64) (Symbol, bool) {
+// covering returns the innermost symbol that covers an address. A label inside a function does not count,
+// except in a kernel, whose labels kallsyms would show too.
+func (x *elfIndex) covering(address uint64) (label Symbol, ok bool) {
 	last := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].address > address }) - 1
 	for range maxInner {
 		if last < 0 {
@@ -179,11 +187,14 @@ func (x *elfIndex) covering(address uint64) (Symbol, bool) {
 			x.chosen[last].Store(symbol)
 		}
 		if address < symbol.End {
-			return *symbol, symbol.Name != ""
+			if !symbol.Sizeless || x.showLabels {
+				return *symbol, symbol.Name != ""
+			}
+			label = *symbol
 		}
 		last = first - 1
 	}
-	return Symbol{}, false
+	return label, label.Name != ""
 }
 
 // alias is one of the symbols at an address.

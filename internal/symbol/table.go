@@ -53,9 +53,9 @@ func (t *Table) load() {
 		t.useVmlinuxAddresses()
 	case file == nil:
 	case kind == locate.KindKernel:
-		t.index, t.slide = newELFIndex(file, nil, names), t.Source.Slide
+		t.index, t.slide = newKernelIndex(file, names), t.Source.Slide
 	case kind == locate.KindModule:
-		t.index, t.slide = newELFIndex(file, nil, names), t.Object.Start
+		t.index, t.slide = newKernelIndex(file, names), t.Object.Start
 	default:
 		if t.layout = t.Found.Code; t.layout == nil {
 			t.layout = file.WithCodeOffsets()
