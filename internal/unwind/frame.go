@@ -127,6 +127,9 @@ func (f *frame) leave(r *rule, cfa uint64) {
 		bit := uint32(1) << s.register
 		f.values[s.register%cfi.Columns], f.known, f.saved = address, f.known&^bit, f.saved|bit
 	}
+	if r.guessed || r.scanned { // nothing is known of the other registers
+		f.known, f.saved = f.known&(1<<f.fp), f.saved&(1<<f.fp)
+	}
 	if r.changed&(1<<f.sp) == 0 {
 		f.set(f.sp, cfa+uint64(r.spBias))
 	}

@@ -17,7 +17,8 @@ type rule struct {
 	outcome Outcome
 
 	record      bool // the frame pointer addresses the saved frame pointer, which the return address follows
-	guessed     bool // no table says so
+	guessed     bool // nothing says so but custom
+	scanned     bool // no table says so, but the instructions do
 	interrupted bool // the caller made no call: ret gives its next instruction
 	trampoline  bool // no call led here: a signal handler returns to the first instruction
 	switches    bool // the caller's frame may be on another stack

@@ -109,6 +109,9 @@ func (im *image) rule(m *machine, interpreter *cfi.Interpreter, address uint64, 
 	}
 	switch {
 	case row == nil:
+		if r, ok := m.scan(im.file, address, returned); ok {
+			return r
+		}
 		if pushed, ok := m.pushedAt(im.file.At(address)); ok && !returned {
 			return m.atEntry(pushed)
 		}

@@ -45,10 +45,11 @@ type cachedRule struct {
 }
 
 type ruleKey struct {
-	offset   uint64
-	object   int32
-	word     uint8 // never zero, unlike in an empty slot
-	returned bool
+	offset    uint64
+	object    int32
+	word      uint8 // never zero, unlike in an empty slot
+	returned  bool
+	rescanned bool // the table is not to be believed
 }
 
 // NewUnwinder returns an unwinder with an empty cache of rules.
@@ -93,7 +94,7 @@ func (u *Unwinder) machineOf(sample *abi.Sample) *machine {
 
 func (u *Unwinder) walk(dst []uint64, limit int) ([]uint64, Outcome) {
 	for {
-		r := u.rule()
+		r := u.rule(false)
 		if r.trampoline && u.returned {
 			dst[len(dst)-1]++
 		}
@@ -103,7 +104,16 @@ func (u *Unwinder) walk(dst []uint64, limit int) ([]uint64, Outcome) {
 		if len(dst) >= limit {
 			return dst, TooDeep
 		}
-		if outcome, moved := u.step(r); !moved {
+		mapping, address, returned := u.mapping, u.address, u.returned
+		outcome, moved := u.step(r)
+		if outcome == BadFrame && !returned && !r.scanned {
+			// The tables of hand-written code sometimes miss a push, as in the 32-bit glibc's memcpy.
+			u.mapping, u.address, u.returned = mapping, address, returned
+			if r = u.rule(true); r.scanned {
+				outcome, moved = u.step(r)
+			}
+		}
+		if !moved {
 			return dst, outcome
 		}
 		if dst = append(dst, u.address); !u.returned {
@@ -180,9 +190,9 @@ func (u *Unwinder) step(r *rule) (_ Outcome, moved bool) {
 func (u *Unwinder) returnTo(r *rule, caller uint64) (_ Outcome, moved bool) {
 	callee := u.mapping
 	switch {
-	case caller == 0 && !r.guessed && !r.switches:
+	case caller == 0 && !r.guessed && !r.scanned && !r.switches && u.returned:
 		return Whole, false // how threads and coroutines end their stacks without a table
-	case !u.moveTo(caller, !r.interrupted) && r.guessed:
+	case !u.moveTo(caller, !r.interrupted) && (r.guessed || r.scanned):
 		return NoTable, false
 	case u.mapping == nil:
 		return BadFrame, false
@@ -217,7 +227,7 @@ func (u *Unwinder) moveTo(address uint64, returned bool) bool {
 }
 
 // rule returns the rule at the current address. It is valid until the next call.
-func (u *Unwinder) rule() *rule {
+func (u *Unwinder) rule(rescanned bool) *rule {
 	object := u.mapping.Object
 	if object.Kind == locate.KindJIT {
 		u.scratch = u.guess()
@@ -226,22 +236,27 @@ func (u *Unwinder) rule() *rule {
 	if u.cache == nil {
 		u.cache = new([1 << cacheBits]cachedRule)
 	}
-	key := ruleKey{u.mapping.Offset(u.address), object.ID, uint8(u.word), u.returned}
+	key := ruleKey{u.mapping.Offset(u.address), object.ID, uint8(u.word), u.returned, rescanned}
 	slot := &u.cache[(key.offset+uint64(key.object)<<32)*0x9e3779b97f4a7c15>>(64-cacheBits)]
 	if slot.key != key {
-		slot.rule, slot.key = u.findRule(key.offset), key
+		slot.rule, slot.key = u.findRule(key), key
 	}
 	return &slot.rule
 }
 
-func (u *Unwinder) findRule(offset uint64) rule {
+func (u *Unwinder) findRule(key ruleKey) rule {
 	im := u.image()
 	if im == nil {
 		return stop(NoFile)
 	}
-	address, ok := im.file.Address(offset)
+	address, ok := im.file.Address(key.offset)
 	if !ok {
 		return stop(BadFrame)
+	}
+	if key.rescanned {
+		r, ok := u.scan(im.file, address, u.returned)
+		r.scanned = ok
+		return r
 	}
 	return im.rule(u.machine, &u.interpreter, address, u.returned)
 }
