@@ -188,15 +188,21 @@ func FuzzFeature(f *testing.F) {
 	})
 }
 
-func BenchmarkScan(b *testing.B) {
+// millionSamples writes a file of 48 MB.
+func millionSamples(t testing.TB) string {
 	var out memoryFile
 	h := recipe{}.header()
 	w, _ := NewFileWriter(&out, h)
 	_, _ = w.Write(bytes.Repeat(h.Events[0].Layout.AppendSample(nil, &abi.Sample{}), 1_000_000))
-	path := filepath.Join(b.TempDir(), "perf.data")
+	path := filepath.Join(t.TempDir(), "perf.data")
 	if err := errors.Join(w.Close(), os.WriteFile(path, out.bytes, 0o600)); err != nil {
-		b.Fatal(err)
+		t.Fatal(err)
 	}
+	return path
+}
+
+func BenchmarkScan(b *testing.B) {
+	path := millionSamples(b)
 	b.ReportAllocs()
 	for b.Loop() {
 		r, err := Open(path)
