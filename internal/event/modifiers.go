@@ -2,6 +2,7 @@ package event
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/perfx/perfx/internal/abi"
 )
@@ -23,10 +24,11 @@ func (m Modifiers) ChoosesPrivilege() bool { return m.Has("ukh") }
 
 func checkModifiers(letters token) error {
 	for i, letter := range letters.text {
-		here := token{string(letter), letters.at + i}
+		_, size := utf8.DecodeRuneInString(letters.text[i:])
+		here := token{letters.text[i : i+size], letters.at + i}
 		switch seen := strings.Count(letters.text[:i], here.text); {
 		case !strings.ContainsRune(modifierLetters, letter):
-			return here.errorf("there is no modifier %q; the modifiers are %s", letter, modifierLetters)
+			return here.errorf("there is no modifier %q; the modifiers are %s", here.text, modifierLetters)
 		case letter == 'R':
 			return here.errorf("modifier R (retirement latency) is not supported")
 		case letter == 'p' && seen == maxPrecise:

@@ -252,7 +252,7 @@ func TestFormatHoldsAnyValueThatFits(t *testing.T) {
 // FuzzParse takes an event string, and the format and the definition that sysfs gives one term and one event.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
-		"cycles:ppu,r1a8,0:1:k", "g{a/x=1,name='n,m'/u,faults}:S", "e/period=3/", "mem:0x10/8:rw/name=w/:u", "s:*:k", "L1-dcache-load-miss", "u/e,x=0x3/",
+		"cycles:ppu,r1a8,0:1:k", "g{a/x=1,name='n,m'/u,faults}:S", "e/period=3/", "mem:0x10/8:rw/name=w/:u", "s:*:k", "L1-dcache-load-miss", "u/e,x=0x3/", "cs:\xc9",
 	} {
 		f.Add(seed, "config:0-7,32", "x=1,config1=?")
 	}
