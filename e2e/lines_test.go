@@ -72,6 +72,24 @@ func TestLinesAndInlineFrames(t *testing.T) {
 	}
 }
 
+func TestInlineFramesFromCompanionFiles(t *testing.T) {
+	for name, c := range map[string]struct{ flags, then string }{
+		"dwz":          {"-g", "cp nested twin && dwz -m common.debug -M common.debug nested twin"},
+		"dwz standard": {"-g", "cp nested twin && dwz --dwarf-5 -m common.debug -M common.debug nested twin"},
+		"dwp":          {"-gdwarf-4 -gsplit-dwarf", "dwp -e nested && rm *.dwo"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			box := testenv.New(t)
+			testenv.Tool(t, "dwz")
+			program := box.Compile("nested", "gcc", "testdata/lines/nested.c", strings.Fields("-O2 "+c.flags)...)
+			box.Run("sh", "-c", c.then)
+			recordUserStacks(box, "dwarf", program)
+			expectMostStacks(t, box, "middle nested.c:11 (inlined) outer nested.c:15", "-F", "ip,sym,srcline")
+		})
+	}
+}
+
 func TestStrippedGoHasNamesLinesAndInlineFrames(t *testing.T) {
 	t.Parallel()
 	box := testenv.New(t)

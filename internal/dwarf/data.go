@@ -2,7 +2,7 @@
 // which calls were inlined there. It follows dwz alternate files and split DWARF.
 //
 // Nothing is read until a question needs it: a section is inflated, a unit indexed and a function decoded on
-// first use, and each only once. Damaged data gives no answer, never a partial one.
+// first use, and each only once. What is found to be damaged gives no answer, and is reported by Problem.
 package dwarf
 
 import (

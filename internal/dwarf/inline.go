@@ -157,6 +157,9 @@ func (u *unit) readBody(function uint64) *body {
 			u.file.data.fail(errDamaged)
 			return &body{}
 		}
+		if u.file.data.budget.Load() < 0 {
+			return &body{}
+		}
 		if len(parents) == 0 {
 			b.spans = b.spans.sorted()
 			return b

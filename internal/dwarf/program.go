@@ -90,6 +90,9 @@ func (t *lineTable) indexSequence(c *cursor.Cursor) {
 			t.checkpoints = append(t.checkpoints, r)
 		}
 	}
+	if c.Failed() && len(t.checkpoints) > first {
+		t.file.data.fail(errDamaged)
+	}
 	if c.Failed() || len(t.checkpoints) == first || !t.file.data.isCode(t.checkpoints[first].address) {
 		t.checkpoints = t.checkpoints[:first]
 		return

@@ -79,14 +79,11 @@ func (f *Func) value(table uint32, pc uint64) int32 {
 	c := f.table.values.At(uint64(table))
 	for value, end := int32(-1), f.Entry; ; {
 		change := uint32(c.ULEB())
-		if change == 0 && end != f.Entry {
+		step := c.ULEB() * f.table.quantum
+		if change == 0 && end != f.Entry || end+step <= end {
 			return -1
 		}
-		value += int32(change>>1) ^ -int32(change&1)
-		end += c.ULEB() * f.table.quantum
-		if c.Failed() || change == 0 && end == f.Entry {
-			return -1
-		}
+		value, end = value+(int32(change>>1)^-int32(change&1)), end+step
 		if pc < end {
 			return value
 		}
@@ -94,9 +91,10 @@ func (f *Func) value(table uint32, pc uint64) int32 {
 }
 
 // Frames returns the calls that were inlined at an address, innermost first, and then the function itself.
+// It returns nil if the table is damaged.
 func (f *Func) Frames(pc uint64) []Frame {
 	var frames []Frame
-	for f.inlining != absent && len(frames) < maxInlineDepth {
+	for f.inlining != absent {
 		index := f.value(f.inlineIndex, pc)
 		if index < 0 {
 			break
@@ -107,7 +105,7 @@ func (f *Func) Frames(pc uint64) []Frame {
 		}
 		call := f.table.funcData.At(uint64(f.inlining) + uint64(index)*size + nameAt)
 		name, site := call.U32(), call.U32()
-		if call.Failed() {
+		if call.Failed() || len(frames) == maxInlineDepth {
 			return nil
 		}
 		frames = append(frames, f.frame(name, pc))

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
+
+	"github.com/perfx/perfx/internal/cursor"
 )
 
 const (
@@ -40,6 +42,9 @@ func (f *File) note(owner string, kind uint32) []byte {
 				return content
 			}
 		}
+	}
+	if isTarget, _, checksum := f.supplement(); isTarget && len(checksum) > 0 {
+		return checksum
 	}
 	return nil
 }
@@ -81,12 +86,24 @@ func (f *File) DebugLink() (name string, crc uint32, ok bool) {
 	return name, f.Order.Uint32(link[at:]), true
 }
 
-// AltLink returns the path and build id of the file into which dwz moved shared DWARF, from .gnu_debugaltlink.
+// AltLink returns the path and build id of the file into which dwz moved shared DWARF.
 func (f *File) AltLink() (path string, buildID []byte, ok bool) {
+	if isTarget, path, checksum := f.supplement(); !isTarget && path != "" && len(checksum) > 0 {
+		return path, checksum, true
+	}
 	link, _ := f.Section(".gnu_debugaltlink").Bytes()
 	path = string(stringAt(link, 0, maxLinkName))
 	if path == "" || len(link) <= len(path)+1 {
 		return "", nil, false
 	}
 	return path, link[len(path)+1:], true
+}
+
+// supplement reads .debug_sup, DWARF 5's form of .gnu_debugaltlink. The file linked to has one too, and its checksum
+// serves as that file's build id.
+func (f *File) supplement() (isTarget bool, path string, checksum []byte) {
+	content, _ := f.Section(".debug_sup").Bytes()
+	c := cursor.New(content[:min(len(content), maxLinkName)], f.Order)
+	c.Skip(2) // version
+	return c.U8() != 0, string(c.CString()), bytes.Clone(c.Bytes(c.ULEB()))
 }

@@ -2,6 +2,7 @@ package object
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -98,8 +99,14 @@ func (s *Section) inflate(stored []byte) ([]byte, error) {
 			return nil, err
 		}
 		content := make([]byte, size)
-		_, err = io.ReadFull(reader, content)
-		return content, err
+		if _, err = io.ReadFull(reader, content); err != nil {
+			return nil, err
+		}
+		// The checksum is compared only by a read that meets the end.
+		if _, err = reader.Read(make([]byte, 1)); errors.Is(err, io.EOF) {
+			return content, nil
+		}
+		return nil, cmp.Or(err, errors.New("it is longer than it claims"))
 	case elf.COMPRESS_ZSTD:
 		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
 		if err != nil {
