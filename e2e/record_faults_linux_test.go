@@ -55,7 +55,7 @@ func TestRecordFinishesOnSignals(t *testing.T) {
 func TestRecordEndsWithItsTarget(t *testing.T) {
 	box := newRecordBox(t, testenv.New)
 	target := box.Start("./work", "pulse", "-1").Process
-	recorder := box.startRecorder("-e", "page-faults", "-c", "1", "-p", strconv.Itoa(target.Pid))
+	recorder := box.startRecorder("-e", "page-faults", "-c", "1", "-p", strconv.Itoa(target.Pid), "sleep", "1000")
 	box.awaitSamples()
 	box.must(target.Kill())
 	box.expectWhole(recorder.finish(), 0)
@@ -240,4 +240,26 @@ func TestRecordWithAnOfflineCPU(t *testing.T) {
 	result := with("0", "taskset 1 sh -c './work split 300; echo 0-1 >online'")
 	box.expect(result, 0, "CPUs 1 came online during the recording")
 	box.expectShares(seventyThirty())
+}
+
+func TestCtrlCReachesTheWorkloadOnce(t *testing.T) {
+	box := recordBox{testenv.New(t), t}
+	box.Write("count.sh", []byte(`trap 'echo >>interrupts; left=3' INT; left=6000; : >ready
+		while [ $((left -= 1)) -gt 0 ]; do sleep 0.05; done; exit 5`))
+	terminal := box.Command("script", "-qec", "exec "+testenv.Binary(t)+" record sh count.sh", "/dev/null")
+	keys, err := terminal.StdinPipe()
+	box.must(err)
+	box.must(terminal.Start())
+	box.awaitFile("ready")
+	_, err = keys.Write([]byte{'C' & 0x1f})
+	box.must(err)
+	_ = terminal.Wait()
+	if got, _ := os.ReadFile(box.Path("interrupts")); len(got) != 1 || terminal.ProcessState.ExitCode() != 5 || box.contents("perf.data").partial {
+		t.Errorf("%d interrupts, and %v", len(got), terminal.ProcessState)
+	}
+}
+
+func TestRecorderUnderTheRaceDetector(t *testing.T) {
+	box := newRecordBox(t, testenv.New)
+	box.expectWhole(box.Run(testenv.RaceBinary(t), "record", "-gz", "-D", "1", "sh", "-c", "./work forks 50; ./work kernel 20; ./work split 50"), 0)
 }

@@ -119,3 +119,34 @@ func TestBPFProgramLoadedBeforeTheRecording(t *testing.T) {
 		}
 	}
 }
+
+// The modules are made up, in a mount namespace: one lies over the kernel's own code, and the other where nothing runs.
+func TestSampledModulesAreKept(t *testing.T) {
+	testenv.Root(t)
+	box := newRecordBox(t, testenv.New)
+	for name, id := range map[string]string{"busy-mod": "aa11aa11aa11aa11", "idle": "bb22bb22bb22bb22"} {
+		box.build(name+".ko", "-Wl,--build-id=0x"+id)
+	}
+	box.Run("unshare", "-m", "sh", "-ec", `
+		text=$(grep -m1 ' _text$' /proc/kallsyms | cut -d' ' -f1)
+		printf 'busy_mod 60000000 0 - Live 0x%s\nidle 4096 0 - Live 0xff00000000001000\n' $text >modules
+		mkdir proc
+		for entry in kallsyms self sys cpuinfo; do ln -s $PWD/realproc/$entry proc/$entry; done
+		mkdir realproc; mv modules proc; mount --rbind /proc realproc; mount --bind proc /proc
+		mkdir -p lib/up/modules/$(uname -r); tree=lib/up/modules/$(uname -r)
+		xz <busy-mod.ko >$tree/busy-mod.ko.xz; cp idle.ko $tree; printf 'busy-mod.ko.xz:\nidle.ko: busy-mod.ko.xz\n' >$tree/modules.dep
+		mount -t overlay -o ro,lowerdir=$PWD/lib/up:/lib/ none /lib/
+		mount -t tmpfs none /sys/module
+		for name in busy-mod idle; do
+			notes=/sys/module/$(echo $name | tr - _)/notes; mkdir -p $notes
+			objcopy -O binary -j .note.gnu.build-id $name.ko $notes/.note.gnu.build-id
+		done
+		exec `+testenv.Binary(t)+` record ./work kernel 20`)
+	listed, kept := box.Run("perf", "buildid-list").Stdout, box.Run("perfx", "buildid-cache", "--list").Stdout
+	if !strings.Contains(listed, "/busy-mod.ko.xz") || !strings.Contains(listed, "bb22bb22bb22bb22") {
+		t.Errorf("perf lists:\n%s", listed)
+	}
+	if !strings.Contains(kept, "aa11aa11aa11aa11") || strings.Contains(kept, "bb22bb22bb22bb22") {
+		t.Errorf("the cache has:\n%s", kept)
+	}
+}

@@ -123,7 +123,7 @@ func TestRecordAttrsEqualPerfs(t *testing.T) {
 	}
 	// Each run of perf takes a while, so options that do not meet share one.
 	for _, options := range []string{
-		"-k mono -e cpu-clock -d -W -s -T --switch-events --namespaces --call-graph fp,20",
+		"-k mono -e cpu-clock -d -W -s -T --switch-events --namespaces --call-graph fp,20 --user-callchains",
 		"-k raw -e cpu-clock -c 100000 -P -R --all-user -i --phys-data --data-page-size --code-page-size",
 		"-k boot -e {cpu-clock,page-faults}:S -F 99 --sample-cpu --all-kernel",
 		"-k mono -e cpu-clock/freq=50/,page-faults/period=3/k --call-graph dwarf,4000",

@@ -39,6 +39,7 @@ type Sampling struct {
 	CallGraph         CallGraph
 	StackDump         uint32 // bytes, for CallGraphDwarf
 	MaxStack          uint16 // frames in the kernel's chain; 0 is its limit
+	UserStacks        bool   // leave the kernel's frames out
 	Branches          abi.BranchSampleType
 	Fields, Without   abi.SampleType // added to the usual fields of a sample, and taken from them
 	ClockID           int32
@@ -160,7 +161,7 @@ func (o *Sampling) setCallGraph(e *event.Event, graph CallGraph) error {
 	attr.SampleType |= abi.SampleCallchain
 	attr.SampleMaxStack = cmp.Or(uint16(min(e.Sampling.MaxStack, 1<<16-1)), o.MaxStack)
 	// Newer kernels refuse an ordinary user kernel frames even for an event that samples only user code.
-	attr.Set(abi.AttrExcludeCallchainKernel, attr.Has(abi.AttrExcludeKernel))
+	attr.Set(abi.AttrExcludeCallchainKernel, o.UserStacks || attr.Has(abi.AttrExcludeKernel))
 	return nil
 }
 

@@ -86,6 +86,10 @@ func OpenStream(choices [][]event.Event, scope *Scope, sampling Sampling) (strea
 	return stream, err
 }
 
+// attachRetries bounds the fresh starts for a process that made a thread while we were opening its events. Such a
+// thread has inherited some of them, and there is no telling which.
+const attachRetries = 3
+
 func openStream(parsed []event.Event, scope *Scope, sampling Sampling) (*Stream, error) {
 	events, err := sampling.configure(parsed, scope)
 	if err != nil {
@@ -96,15 +100,17 @@ func openStream(parsed []event.Event, scope *Scope, sampling Sampling) (*Stream,
 		attrs = append(attrs, &events[i].Attr)
 	}
 	size := cmp.Or(sampling.RingPages*os.Getpagesize(), defaultRingSize(attrs, len(scope.Watched)))
-	sidebandSize := sidebandRing
+	sidebandSize, retries := sidebandRing, attachRetries
 	for {
 		s := &Stream{Scope: scope, RingSize: size, sampling: sampling, samplers: &Set{}, tracker: &Set{}, wake: -1}
-		if err = s.open(events, sidebandSize); err == nil {
+		if err = s.open(events, sidebandSize); err == nil && (retries == 0 || !scope.findNewThreads()) {
 			return s, nil
 		}
 		s.Close()
 		// An ordinary user may lock only so much, and the user's other recorders count.
 		switch smallest := max(smallestFallback, os.Getpagesize()); {
+		case err == nil:
+			retries--
 		case !errors.As(err, new(ringError)):
 			return nil, err
 		case sampling.RingPages == 0 && size > max(smallest, sidebandSize, 2*int(events[0].Attr.SampleStackUser+8)):

@@ -120,11 +120,27 @@ func (s *Scope) findThreads() error {
 			return err
 		}
 	}
-	slices.SortFunc(s.Threads, func(a, b Thread) int { return a.Tid - b.Tid })
-	if s.Threads = slices.Compact(s.Threads); len(s.Threads) == 0 {
+	if s.sortThreads(); len(s.Threads) == 0 {
 		return errTargetGone
 	}
 	return nil
+}
+
+// findNewThreads adds the threads that the processes in Pids have started since, and reports whether there were any.
+func (s *Scope) findNewThreads() bool {
+	known := len(s.Threads)
+	for _, pid := range s.pids() {
+		if slices.Contains(s.Pids, pid) {
+			s.Threads = append(s.Threads, threadsOf(pid)...)
+		}
+	}
+	s.sortThreads()
+	return len(s.Threads) > known
+}
+
+func (s *Scope) sortThreads() {
+	slices.SortFunc(s.Threads, func(a, b Thread) int { return a.Tid - b.Tid })
+	s.Threads = slices.Compact(s.Threads)
 }
 
 var errTargetGone = errors.New("the target has already ended; find a running one with ps or pgrep")

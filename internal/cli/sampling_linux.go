@@ -62,6 +62,7 @@ func (f *samplingFlags) register(flags *pflag.FlagSet) {
 	flags.Uint64VarP(&o.Period, "count", "c", 0, "take a sample every `N` events")
 	flags.BoolVarP(&f.stacks, "stacks", "g", false, "record whole stacks; the same as --call-graph auto")
 	flags.Func("call-graph", "record stacks by this `METHOD`: auto, fp[,DEPTH], dwarf[,BYTES], lbr or no", f.setCallGraph)
+	flags.BoolVar(&o.UserStacks, "user-callchains", false, "leave the kernel's frames out of stacks")
 	flags.BoolVarP(&f.anyBranch, "branch-any", "b", false, "record the last branches; the same as -j any")
 	flags.FuncP("branch-filter", "j", "record the last branches of these `KINDS`, as in any_call,u", f.setBranches)
 	flags.FuncP("mmap-pages", "m", "give each CPU a buffer of `SIZE`, in pages or as in 8M (default: enough for the rate)", f.setRing)

@@ -32,6 +32,7 @@ type keeper struct {
 	clock   perfdata.ClockData
 	release string
 	vdsoID  func() string
+	modules func() []abi.Mmap
 	jit     *jitfiles.Keeper
 	mapped  *mappedFiles // nil unless stacks are unwound while recording
 
@@ -40,7 +41,6 @@ type keeper struct {
 	kept      map[string]bool        // by id
 	idsByPath map[string]string      // empty for a path that had no build id, or several
 	unsampled map[int32][]abi.Mmap   // copies that wait for their process's first sample
-	pidLayout *abi.Layout
 	rewritten []byte
 	vdso32ID  []byte
 
@@ -66,8 +66,7 @@ func newKeeper(cacheDir string, stream *capture.Stream, header *perfdata.Header)
 		parents: map[int32]int32{}, versions: map[fileVersion]string{}, kept: map[string]bool{}, idsByPath: map[string]string{},
 		unsampled: map[int32][]abi.Mmap{}, copies: make(chan func(), maxCopies),
 	}
-	// Every event's samples start with the same fields.
-	k.pidLayout = abi.NewLayout(abi.Native, abi.Attr{SampleType: k.layout.Attr.SampleType & (abi.SampleIdentifier | abi.SampleIP | abi.SampleTID)})
+	k.modules = sync.OnceValue(k.loadedModules)
 	k.jit = jitfiles.NewKeeper(k.cache)
 	k.vdsoID = sync.OnceValue(k.keepVDSO)
 	k.copier.Go(func() {
@@ -111,12 +110,24 @@ func (k *keeper) identify(batch *capture.Batch) {
 		out = append(out, record...)
 	}
 	k.rewritten, batch.Sideband = batch.Sideband, out
-	if len(k.unsampled) > 0 {
-		var sample abi.Sample
-		for header, record := range capture.Records(batch.Samples) {
-			if header.Type == abi.RecordSample && k.pidLayout.DecodeSample(record, &sample) {
-				k.copyUnsampled(sample.Pid)
-			}
+	if k.cache.Dir != "" && len(k.unsampled)+len(k.modules()) > 0 {
+		k.copySampled(batch.Samples)
+	}
+}
+
+// copySampled copies the code that is kept only once it has run.
+func (k *keeper) copySampled(samples []byte) {
+	var sample abi.Sample
+	for header, record := range capture.Records(samples) {
+		if header.Type != abi.RecordSample || !k.stream.SampleLayout(record).DecodeSample(record, &sample) {
+			continue
+		}
+		if k.copyUnsampled(sample.Pid); !sample.Misc.Mode().IsKernel() {
+			continue
+		}
+		k.copyModuleAt(sample.IP)
+		for i := 0; i < sample.Callchain.Len() && sample.Callchain.At(i) != abi.ContextUser; i++ {
+			k.copyModuleAt(sample.Callchain.At(i))
 		}
 	}
 }

@@ -2,12 +2,12 @@ package recorder
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"iter"
 	"os"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/perfx/perfx/internal/abi"
@@ -26,7 +26,7 @@ const (
 
 // describeKernel makes up the records for the kernel's text, its modules and the BPF programs that are already loaded.
 func (k *keeper) describeKernel() (records []byte) {
-	if !slices.ContainsFunc(k.stream.Events, func(e capture.Sampled) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
+	if !k.samplesKernel() {
 		return nil
 	}
 	text := abi.Mmap{Path: locate.KernelName + textSymbol, BuildID: []byte(locate.RunningKernelID())}
@@ -43,13 +43,15 @@ func (k *keeper) describeKernel() (records []byte) {
 		source = cmp.Or(held, source)
 	}
 	text.Len, text.PgOff = textSize(source), text.Start
-	list, _ := os.ReadFile("/proc/modules")
-	index, _ := os.ReadFile(path.Join(moduleTree(k.release), "modules.dep"))
-	records = k.appendKernelMaps(nil, append([]abi.Mmap{text}, moduleMaps(list, index, k.release)...)...)
+	records = k.appendKernelMaps(nil, append([]abi.Mmap{text}, k.modules()...)...)
 	for _, symbol := range loadedBPFCode() {
 		records = k.layout.AppendKsymbol(records, symbol, k.stream.Origin(-1, -1))
 	}
 	return records
+}
+
+func (k *keeper) samplesKernel() bool {
+	return slices.ContainsFunc(k.stream.Events, func(e capture.Sampled) bool { return !e.Attr.Has(abi.AttrExcludeKernel) })
 }
 
 func (k *keeper) appendKernelMaps(dst []byte, maps ...abi.Mmap) []byte {
@@ -105,15 +107,17 @@ func textSize(source string) uint64 {
 	return last - start + uint64(os.Getpagesize())
 }
 
-func moduleTree(release string) string { return path.Join("/lib/modules", release) }
-
-// moduleMaps turns /proc/modules into mappings, named by their files where modules.dep lists them.
-func moduleMaps(list, index []byte, release string) (maps []abi.Mmap) {
-	files := map[string]string{}
-	for line := range bytes.Lines(index) {
-		file, _, _ := bytes.Cut(line, []byte(":"))
-		stem, _, _ := strings.Cut(path.Base(string(file)), ".ko")
-		files[strings.ReplaceAll(stem, "-", "_")] = path.Join(moduleTree(release), string(file))
+// loadedModules returns the modules' mappings in order of address, named by their files where modules.dep lists them.
+func (k *keeper) loadedModules() (maps []abi.Mmap) {
+	list, _ := os.ReadFile("/proc/modules")
+	if len(list) == 0 || !k.samplesKernel() {
+		return nil
+	}
+	tree, files := path.Join("/lib/modules", k.release), map[string]string{}
+	index, _ := os.ReadFile(path.Join(tree, "modules.dep"))
+	for line := range strings.Lines(string(index)) {
+		file, _, _ := strings.Cut(line, ":")
+		files[locate.ModuleName(file)] = path.Join(tree, file)
 	}
 	modules, _ := kallsyms.ParseModules(list) // the kernel wrote it
 	slices.SortFunc(modules, func(a, b kallsyms.Module) int { return cmp.Compare(a.Start, b.Start) })
@@ -128,6 +132,19 @@ func moduleMaps(list, index []byte, release string) (maps []abi.Mmap) {
 		}
 	}
 	return maps
+}
+
+// copyModuleAt keeps the file of the module that has an address. The next upgrade of the kernel may remove it.
+func (k *keeper) copyModuleAt(address uint64) {
+	modules := k.modules()
+	i := sort.Search(len(modules), func(i int) bool { return modules[i].Start+modules[i].Len > address })
+	if i == len(modules) || modules[i].Start > address || len(modules[i].BuildID) == 0 || k.kept[string(modules[i].BuildID)] {
+		return
+	}
+	if found, err := k.reach(&modules[i]); err == nil {
+		k.copy(&modules[i], found)
+	}
+	k.kept[string(modules[i].BuildID)] = true // without its file, kallsyms names it for as long as it is loaded
 }
 
 // loadedBPFCode gives each function the name that kallsyms has for it, where it has one: that one is not cut short.

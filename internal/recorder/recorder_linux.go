@@ -171,7 +171,7 @@ func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error 
 	failure = errors.Join(failure, s.pipeline.report(&s.result), s.out.explain(s.out.close()))
 	switch {
 	case s.child == nil:
-	case failure != nil || s.result.ReachedMaxSize:
+	case failure != nil || s.result.ReachedMaxSize || s.Target.HasTasks() && s.stream.Ended():
 		s.endWorkload(signals, 0)
 	case interrupted:
 		s.endWorkload(signals, interruptGrace)
