@@ -124,7 +124,7 @@ func TestStacksAreWholeWithNeitherTablesNorFramePointers(t *testing.T) {
 	box := testenv.New(t)
 	program := box.Compile("shapes", "g++", shapesSource, "-O2", "-fomit-frame-pointer", "-pthread",
 		"-fno-exceptions", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
-	for _, shape := range []stackShape{stackShapes[0], stackShapes[3], stackShapes[4], stackShapes[8]} {
+	for _, shape := range []stackShape{stackShapes[0], stackShapes[2], stackShapes[4], stackShapes[8]} {
 		t.Run(shape.args, func(t *testing.T) { shape.check(t, box, program, "-g") })
 	}
 }

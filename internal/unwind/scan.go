@@ -1,8 +1,6 @@
 package unwind
 
 import (
-	"encoding/binary"
-
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/perfx/perfx/internal/cfi"
@@ -13,8 +11,9 @@ import (
 // its own frame down, so following its instructions to a return shows where the return address is.
 
 const (
-	maxScanned   = 2048    // instructions, from one address
-	maxScanFrame = 1 << 24 // bytes
+	maxScanned       = 2048 // instructions, from one address
+	maxCalleeScanned = 64
+	maxScanFrame     = 1 << 24 // bytes
 )
 
 // place is an address: what a register held where the scan began, plus an offset. The zero place is unknown.
@@ -45,12 +44,15 @@ type ending struct {
 	returnAt place
 	fpAt     place
 	keepsFP  bool
+	plain    bool // it is a ret that pops nothing more
 }
 
 type scanner struct {
 	*machine
-	file *object.File
-	seen map[uint64]bool
+	file     *object.File
+	seen     map[uint64]bool
+	budget   int // instructions
+	inCallee bool
 	// A call may never return, and be followed by another function's code. So routes that passed fewer calls go first.
 	routes, pastCalls []route
 }
@@ -60,13 +62,10 @@ func (m *machine) scan(file *object.File, address uint64, returned bool) (rule, 
 	if !m.isX86() {
 		return rule{}, false
 	}
-	start := route{pc: address, sp: place{m.sp, 0}, fp: place{m.fp, 0}}
-	if returned {
-		m.passCall(&start)
-	}
-	s := scanner{machine: m, file: file, seen: map[uint64]bool{}, routes: []route{start}}
+	s := scanner{machine: m, file: file, seen: map[uint64]bool{}, budget: maxScanned, routes: []route{m.routeFrom(address)}}
+	certain := !returned || s.passCall(&s.routes[0])
 	var first *ending
-	for certain := !returned; len(s.routes) > 0; s.routes, s.pastCalls, certain = s.pastCalls, nil, false {
+	for ; len(s.routes) > 0; s.routes, s.pastCalls, certain = s.pastCalls, nil, false {
 		for i := 0; i < len(s.routes); i++ {
 			switch end, ok := s.follow(s.routes[i]); {
 			case !ok:
@@ -101,7 +100,7 @@ func (m *machine) fromEnding(end ending) rule {
 
 // follow goes along one route, and queues those that branch from it.
 func (s *scanner) follow(r route) (ending, bool) {
-	for len(s.seen) < maxScanned && !s.seen[r.pc] {
+	for len(s.seen) < s.budget && !s.seen[r.pc] {
 		s.seen[r.pc] = true
 		in, ok := s.decode(s.file.At(r.pc))
 		if !ok {
@@ -112,18 +111,18 @@ func (s *scanner) follow(r route) (ending, bool) {
 		target := r.pc + uint64(distance)
 		switch slot, _ := in.Args[0].(x86asm.Mem); {
 		case in.Op == x86asm.RET, in.Op == x86asm.JMP && slot.Base == x86asm.RIP: // a tail call through the GOT
-			return s.end(&r)
+			return s.end(&r, in.Args[0] == nil)
 		case in.Op == x86asm.JMP && isDirect:
 			r.pc = target
 		case in.Op == x86asm.JMP, in.Op == x86asm.UD2, in.Op == x86asm.HLT, in.Op == x86asm.INT && in.Args[0] == x86asm.Imm(3):
 			return ending{}, false
 		case in.Op == x86asm.CALL && isDirect && distance == 0: // 32-bit code finds its own address this way
 			r.sp = r.sp.plus(-int64(s.word))
-		case in.Op == x86asm.CALL && isDirect && isAddressThunk(s.file.At(target)): // or this way
 		case in.Op == x86asm.CALL:
-			s.passCall(&r)
-			s.pastCalls = append(s.pastCalls, r)
-			return ending{}, false
+			if !s.passCall(&r) {
+				s.pastCalls = append(s.pastCalls, r)
+				return ending{}, false
+			}
 		case isDirect:
 			branch := r
 			branch.pc = target
@@ -135,18 +134,33 @@ func (s *scanner) follow(r route) (ending, bool) {
 	return ending{}, false
 }
 
-func (m *machine) passCall(r *route) {
+// passCall notes that a route has come past a call, unless the function called is simple enough to be seen to return.
+// Compilers make such calls without a frame.
+func (s *scanner) passCall(r *route) (certain bool) {
+	call := r.pc - s.callSize()
+	if distance, direct := s.callDistance(s.file.At(call)); direct && !s.inCallee {
+		callee := scanner{machine: s.machine, file: s.file, seen: map[uint64]bool{}, budget: min(s.budget, maxCalleeScanned), inCallee: true}
+		callee.routes = []route{s.routeFrom(call + distance)}
+		returns := false
+		for i := 0; i < len(callee.routes) && !returns; i++ {
+			end, ok := callee.follow(callee.routes[i])
+			returns = ok && end.plain && end.returnAt == place{s.sp, 0}
+		}
+		if s.budget -= len(callee.seen); returns {
+			return true
+		}
+	}
 	if r.sp.register != r.highestCall.register || r.sp.offset > r.highestCall.offset {
 		r.highestCall = r.sp
 	}
-	if m.word == 4 {
+	if s.word == 4 {
 		r.sp = place{} // a 32-bit function may pop its arguments
 	}
+	return false
 }
 
-// isAddressThunk recognizes "mov (%esp), REGISTER; ret".
-func isAddressThunk(code []byte) bool {
-	return len(code) >= 4 && binary.BigEndian.Uint32(code)&^(7<<19) == 0x8b0424c3
+func (m *machine) routeFrom(address uint64) route {
+	return route{pc: address, sp: place{m.sp, 0}, fp: place{m.fp, 0}}
 }
 
 func (s *scanner) decode(code []byte) (x86asm.Inst, bool) {
@@ -162,11 +176,11 @@ func (s *scanner) decode(code []byte) (x86asm.Inst, bool) {
 }
 
 // end takes a return for the function's own only if its address was there before the scan, and above every call's.
-func (s *scanner) end(r *route) (ending, bool) {
+func (s *scanner) end(r *route, plain bool) (ending, bool) {
 	at := r.sp
 	ok := at.register != 0 && at.offset >= 0 && at.offset < maxScanFrame && at != r.lastPush &&
 		(at.register != r.highestCall.register || at.offset > r.highestCall.offset)
-	return ending{returnAt: at, fpAt: r.fpPoppedFrom, keepsFP: r.fp == place{s.fp, 0}}, ok
+	return ending{returnAt: at, fpAt: r.fpPoppedFrom, keepsFP: r.fp == place{s.fp, 0}, plain: plain}, ok
 }
 
 // execute notes what an instruction does to the stack and frame pointers.
