@@ -153,6 +153,9 @@ func TestStatExitStatus(t *testing.T) {
 		{1, "--pre", []string{"--pre", "false", "true"}},
 		{2, "did you mean page-faults", []string{"-e", "page-fault", "true"}},
 		{2, "--topdown is not supported", []string{"--topdown", "true"}},
+		{0, `(?s)<not supported>.*perfx list`, []string{"-e", "1:999", "true"}},
+		{2, "stat record and stat report are not supported", []string{"record", "true"}},
+		{1, `CPU \d+ is offline or does not exist`, []string{"-C", "0-4095", "true"}},
 		{2, "for sampling", []string{"-e", "cs/freq=9/", "true"}},
 		{2, "need -a or -C", []string{"-A", "true"}},
 	} {

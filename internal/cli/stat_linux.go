@@ -124,7 +124,7 @@ func (f *statFlags) explain(cmd *cobra.Command, outcome *counting.Outcome) {
 	if signal := outcome.Exit.Signal; signal != 0 && outcome.Interrupt == nil {
 		notice(cmd, "%s was ended by signal %d (%v)", f.options.Command.Args[0], int(signal), signal)
 	}
-	if f.verbosity > 0 {
+	if f.verbosity > 0 || !slices.ContainsFunc(outcome.Counts, func(c counting.Count) bool { return c.State != counting.NotSupported }) {
 		for _, reason := range outcome.Unsupported {
 			notice(cmd, "%v", reason)
 		}
@@ -200,6 +200,7 @@ func (f *statFlags) check() error {
 		{o.Grouping == counting.PerThread && systemWide, "--per-thread cannot split an event that counts a whole package; leave one of them out"},
 		{o.Grouping > counting.PerThread && (o.Target.IsWorkload() || o.Target.HasTasks() && len(o.Target.CPUs) == 0), "-A and the --per- options for CPUs need -a or -C"},
 		{len(o.Target.Cgroups) > max(1, len(o.Events)), "-G has more cgroups than there are events; repeat the event, as in -e cycles,cycles -G a,b"},
+		{len(o.Command.Args) > 0 && slices.Contains([]string{"record", "report"}, o.Command.Args[0]), "stat record and stat report are not supported; keep counts with -j -o FILE, or give a program of that name by its path"},
 		{f.null && len(o.Events) > 0, "-n counts nothing; leave out -e and -d, or -n"},
 		{f.view.JSON && f.view.Separator != "", "-x and -j are two formats; give one of them"},
 		{f.output != "" && f.logFD > 0, "-o and --log-fd are two places for the counts; give one of them"},
