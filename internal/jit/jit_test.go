@@ -17,6 +17,7 @@ func TestMapAsUsersSaveIt(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":           cleanMap,
 		"CRLF":            strings.ReplaceAll(cleanMap, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(cleanMap, "\n", "\r"),
 		"BOM":             "\ufeff" + cleanMap,
 		"blank lines":     "\n" + strings.ReplaceAll(cleanMap, "\n", "\n \n"),
 		"no last newline": strings.TrimSpace(cleanMap),

@@ -2,6 +2,7 @@ package jit
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +17,9 @@ func ReadMap(r io.Reader) (*Code, error) {
 	code := &Code{}
 	lines := bufio.NewScanner(io.LimitReader(r, MaxFileSize))
 	lines.Buffer(make([]byte, 64<<10), maxMapLine)
+	lines.Split(splitLines)
 	for lines.Scan() {
-		text := strings.Trim(lines.Text(), " \t\r\ufeff")
+		text := strings.Trim(lines.Text(), " \t\ufeff")
 		start, rest, hasStart := cutHex(text)
 		size, name, hasSize := cutHex(rest)
 		switch {
@@ -39,6 +41,14 @@ func ReadMap(r io.Reader) (*Code, error) {
 		return nil, errors.New(`none of its lines is "START SIZE NAME" in UTF-8, with the numbers in hex`)
 	}
 	return code.indexed()
+}
+
+// splitLines ends a line at a CR as well as at an LF.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexAny(data, "\r\n"); end >= 0 {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 func cutHex(text string) (number uint64, rest string, ok bool) {
