@@ -3,13 +3,16 @@ package analyze
 import (
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/timeline"
 )
 
 // Grain says what a profile keeps apart, beyond events, threads and stacks.
 type Grain struct {
-	CPU     bool
-	Quantum uint64 // of time, in nanoseconds; zero folds all times together
-	Detail  profile.Detail
+	// FoldThreads keeps only the names of threads, not their ids. That makes far fewer samples to sum up later.
+	FoldThreads bool
+	CPU         bool
+	Quantum     uint64 // of time, in nanoseconds; zero folds all times together
+	Detail      profile.Detail
 }
 
 // Profile reads the whole source and sums its samples.
@@ -37,6 +40,10 @@ func (w *Worker) sum(c *chunk, grain *Grain) {
 	last, id := profile.Context{Event: -1}, int32(0)
 	add := func(s *Sample) {
 		event, cpu, time := int32(s.Event.Index), int32(0), uint64(0)
+		pid, tid := s.Pid, s.Tid
+		if grain.FoldThreads && s.Comm != timeline.Unnamed {
+			pid, tid = 0, 0
+		}
 		if grain.CPU {
 			cpu = s.CPU
 		}
@@ -44,8 +51,8 @@ func (w *Worker) sum(c *chunk, grain *Grain) {
 			time = s.Time - s.Time%grain.Quantum
 		}
 		// Field by field: comparing a struct that was just written stalls the processor.
-		if last.Tid != s.Tid || last.Pid != s.Pid || last.Comm != s.Comm || last.Event != event || last.CPU != cpu || last.Time != time {
-			last = profile.Context{Event: event, Pid: s.Pid, Tid: s.Tid, CPU: cpu, Comm: s.Comm, Time: time}
+		if last.Tid != tid || last.Pid != pid || last.Comm != s.Comm || last.Event != event || last.CPU != cpu || last.Time != time {
+			last = profile.Context{Event: event, Pid: pid, Tid: tid, CPU: cpu, Comm: s.Comm, Time: time}
 			id = w.samples.InternContext(last)
 		}
 		w.samples.Add(id, s.Stack, profile.Weight{Count: 1, Period: s.Period})

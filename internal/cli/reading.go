@@ -71,7 +71,6 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 		session.Resolver.Names = symbol.FullNames
 	}
 	session.Resolver.PrefetchKernel()
-	analyze.PrepareHeap()
 	return session, nil
 }
 

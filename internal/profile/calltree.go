@@ -34,15 +34,14 @@ type Forest struct {
 	labels  *grouping
 	least   float64 // the smallest period that is shown, unless Relative
 
-	frames []int32   // every sample's path, as labels
-	paths  [][]trail // by row id
+	frames []int32   // every sample's path, as labels, and then endOfPath
+	starts [][]start // by row id
 }
 
-// trail is what is left of one sample's frames.
-type trail struct {
-	next, end int32
-	sample    int32
-}
+const endOfPath = -1
+
+// start is where one sample's path begins in one row's tree.
+type start struct{ frame, sample int32 }
 
 // Forest gathers the paths of those rows whose trees have anything above the threshold.
 func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
@@ -50,21 +49,18 @@ func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
 	if !options.Relative {
 		f.least = float64(options.Whole) * options.Threshold / 100
 	}
-	// marks has, by row id, -1 for a row with no tree, else one more than the last sample that it was given.
-	marks := slices.Repeat([]int32{-1}, int(t.rowIDs.count))
+	f.starts = make([][]start, len(t.rowIDs.all.pairs))
 	wantedSites := make([]bool, t.sites.count)
 	for _, row := range rows {
-		if float64(row.Stats[0].Children) >= f.least {
-			marks[row.id], wantedSites[row.site] = 0, true
+		if stat := &row.Stats[0]; float64(stat.Children) >= f.least {
+			f.starts[row.id], wantedSites[row.site] = make([]start, 0, stat.stacks), true
 		}
 	}
-	f.frames, f.paths = make([]int32, 0, len(t.stackFrames)), make([][]trail, len(marks))
-	give := func(s scope, site int32, p trail) {
-		if !wantedSites[site] {
-			return
-		}
-		if id := t.rowIDs.lookup(s.packed(), uint64(site)); marks[id] >= 0 && marks[id] <= p.sample {
-			marks[id], f.paths[id] = p.sample+1, append(f.paths[id], p)
+	f.frames = make([]int32, 0, t.pathFrames())
+	given := make([]int32, len(f.starts)) // by row id, one more than its last sample
+	give := func(s scope, site int32, at start) {
+		if id := t.rowIDs.intern(s, site); f.starts[id] != nil && given[id] <= at.sample {
+			given[id], f.starts[id] = at.sample+1, append(f.starts[id], at)
 		}
 	}
 	var sites []int32
@@ -75,19 +71,32 @@ func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
 		if !kept || len(stack) == 1 || t.column(sample) != 0 {
 			continue
 		}
-		start := len(f.frames)
-		f.frames = f.appendPath(f.frames, stack[1:], f.labels.of)
-		p := trail{int32(start), int32(len(f.frames)), int32(i)}
-		give(s, t.sites.of[t.ownSite(stack[0])], p)
-		if t.Children {
-			sites = f.appendPath(sites[:0], stack[1:], t.sites.of)
-			for _, site := range sites {
-				give(s, site, p)
-				p.next++
+		first := len(f.frames)
+		f.frames = append(f.appendPath(f.frames, stack[1:], f.labels.of), endOfPath)
+		if give(s, t.sites.of[t.ownSite(stack[0])], start{int32(first), int32(i)}); !t.Children {
+			continue
+		}
+		sites = f.appendPath(sites[:0], stack[1:], t.sites.of)
+		for depth, site := range sites {
+			if wantedSites[site] {
+				give(s, site, start{int32(first + depth), int32(i)})
 			}
 		}
 	}
 	return f
+}
+
+// pathFrames is the size of all the samples' paths together.
+func (p *Profile) pathFrames() (total int) {
+	for i := range p.Samples {
+		stack := p.Stack(p.Samples[i].Stack)
+		if total += len(stack); len(p.siteFrames) > len(p.Frames) {
+			for _, frame := range stack[1:] {
+				total += int(p.ownSite(frame) - p.firstSite[frame])
+			}
+		}
+	}
+	return total
 }
 
 func (f *Forest) appendPath(dst []int32, chain []FrameID, values []int32) []int32 {
@@ -107,8 +116,15 @@ func (f *Forest) Label(frame int32) []Value { return f.labels.tuple(frame) }
 // Grower builds trees for one goroutine.
 type Grower struct {
 	*Forest
-	branchOf []int32 // by label, one more than its index among the current node's branches
-	scratch  []trail
+	branchOf       []int32 // by label, one more than its index among the current node's branches
+	trails, spares []trail
+}
+
+// trail is what is left of one sample's path.
+type trail struct {
+	Weight
+	next   int32 // in the forest's frames
+	branch int32 // of the current node; -1 if the path ends there
 }
 
 // NewGrower returns a grower.
@@ -118,76 +134,73 @@ func (f *Forest) NewGrower() *Grower {
 
 // Tree builds a row's tree. Only the branches that are shown cost any time.
 func (g *Grower) Tree(row *Row) (root Node) {
-	paths := slices.Clone(g.paths[row.id])
-	for _, p := range paths {
-		root.Total.Add(g.weight(p))
+	starts := g.starts[row.id]
+	if len(starts) > len(g.trails) {
+		g.trails, g.spares = make([]trail, len(starts)), make([]trail, len(starts))
 	}
-	g.grow(&root, paths)
+	for i, s := range starts {
+		g.trails[i] = trail{Weight: g.table.Samples[s.sample].Weight, next: s.frame}
+		root.Total.Add(g.trails[i].Weight)
+	}
+	g.grow(&root, g.trails[:len(starts)], g.spares[:len(starts)])
 	return root
 }
 
-func (g *Grower) weight(p trail) Weight { return g.table.Samples[p.sample].Weight }
-
-// branch is the paths that have the same next frame.
+// branch is the trails that have the same next frame.
 type branch struct {
-	label       int32
-	total       Weight
-	paths, next int // how many, and where the next one goes; next is -1 if the branch is not shown
+	label      int32
+	total      Weight
+	size, next int // how many, and where the next one goes; next is -1 if the branch is not shown
 }
 
-// grow sorts the paths that go on from a node into its children. It reorders and advances them.
-func (g *Grower) grow(node *Node, paths []trail) {
+// grow steps trails over a node's frames, and sorts them into its children. Spare is as long as trails; both are overwritten.
+func (g *Grower) grow(node *Node, trails, spare []trail) {
 	var branches []branch
-	for _, p := range paths {
-		if p.next == p.end {
-			node.Self.Add(g.weight(p))
+	for i := range trails {
+		t := &trails[i]
+		t.next += int32(len(node.Frames))
+		label := g.frames[t.next]
+		if label == endOfPath {
+			node.Self.Add(t.Weight)
+			t.branch = -1
 			continue
 		}
-		label := g.frames[p.next]
 		if g.branchOf[label] == 0 {
 			branches = append(branches, branch{label: label})
 			g.branchOf[label] = int32(len(branches))
 		}
-		b := &branches[g.branchOf[label]-1]
-		b.total.Add(g.weight(p))
-		b.paths++
+		t.branch = g.branchOf[label] - 1
+		branches[t.branch].total.Add(t.Weight)
+		branches[t.branch].size++
 	}
-	shown := g.partition(paths, branches, node.Total.Period-node.Self.Period)
-	for _, b := range shown {
-		own := paths[b.next-b.paths : b.next]
-		child := Node{Frames: g.advance(own), Total: b.total}
-		g.grow(&child, own)
+	for _, b := range g.partition(spare, trails, branches, node.Total.Period-node.Self.Period) {
+		own := spare[b.next-b.size : b.next]
+		child := Node{Frames: g.commonFrames(own), Total: b.total}
+		g.grow(&child, own, trails[b.next-b.size:b.next])
 		node.Children = append(node.Children, child)
 	}
 }
 
-// partition moves the paths of each branch that is shown together, and returns those branches in order.
-func (g *Grower) partition(paths []trail, branches []branch, siblings uint64) []branch {
+// partition copies the trails of each branch that is shown together into dst, and returns those branches in order.
+func (g *Grower) partition(dst, trails []trail, branches []branch, siblings uint64) []branch {
 	least, kept := g.least, 0
 	if g.options.Relative {
 		least = float64(siblings) * g.options.Threshold / 100
 	}
 	for i := range branches {
 		b := &branches[i]
-		if b.next = -1; float64(b.total.Period) >= least {
-			b.next, kept = kept, kept+b.paths
+		if g.branchOf[b.label], b.next = 0, -1; float64(b.total.Period) >= least {
+			b.next, kept = kept, kept+b.size
 		}
 	}
-	if kept > 0 {
-		g.scratch = slices.Grow(g.scratch[:0], kept)[:kept]
-		for _, p := range paths {
-			if p.next == p.end {
-				continue
-			}
-			if b := &branches[g.branchOf[g.frames[p.next]]-1]; b.next >= 0 {
-				g.scratch[b.next] = p
-				b.next++
-			}
-		}
-		copy(paths, g.scratch)
+	if kept == 0 {
+		return nil
 	}
-	for _, b := range branches {
-		g.branchOf[b.label] = 0
+	for i := range trails {
+		if at := trails[i].branch; at >= 0 && branches[at].next >= 0 {
+			dst[branches[at].next] = trails[i]
+			branches[at].next++
+		}
 	}
 	branches = slices.DeleteFunc(branches, func(b branch) bool { return b.next < 0 })
 	slices.SortFunc(branches, func(a, b branch) int {
@@ -196,21 +209,16 @@ func (g *Grower) partition(paths []trail, branches []branch, siblings uint64) []
 	return branches
 }
 
-// advance steps the paths over the frames that they all have next, and returns those.
-func (g *Grower) advance(paths []trail) []int32 {
-	common := g.frames[paths[0].next:paths[0].end]
-	for _, p := range paths[1:] {
-		if len(common) == 1 {
-			break
-		}
-		other, same := g.frames[p.next:p.end], 1
-		for same < min(len(common), len(other)) && common[same] == other[same] {
+// commonFrames returns the frames that some trails all have next. They have at least one.
+func (g *Grower) commonFrames(trails []trail) []int32 {
+	common := g.frames[trails[0].next:]
+	common = common[:slices.Index(common, endOfPath)]
+	for i := 1; i < len(trails) && len(common) > 1; i++ {
+		other, same := g.frames[trails[i].next:], 1
+		for same < len(common) && common[same] == other[same] {
 			same++
 		}
 		common = common[:same]
-	}
-	for i := range paths {
-		paths[i].next += int32(len(common))
 	}
 	return common
 }

@@ -32,16 +32,19 @@ type FrameID int32
 // FrameSet numbers distinct frames.
 type FrameSet struct {
 	Frames []Frame
-	ids    index
+	ids    hashTable
 }
 
 // Intern returns a frame's index in Frames. It takes the fields one by one, which keeps them in registers.
 func (s *FrameSet) Intern(offset uint64, object int32, version uint32, mode abi.CPUMode, isReturn bool) FrameID {
-	tag := frameTag(object, version, mode, isReturn)
-	if id := s.ids.lookup(offset, tag); id >= 0 {
-		return FrameID(id)
+	hash := hashPair(offset, frameTag(object, version, mode, isReturn))
+	id := s.ids.find(hash, func(id int32) bool {
+		f := &s.Frames[id]
+		return f.Offset == offset && f.Object == object && f.Version == version && f.Mode == mode && f.Return == isReturn
+	})
+	if id < 0 {
+		id, s.Frames = int32(len(s.Frames)), append(grown(s.Frames), Frame{offset, object, version, mode, isReturn})
+		s.ids.insert(hash, id)
 	}
-	s.Frames = append(s.Frames, Frame{offset, object, version, mode, isReturn})
-	id, _ := s.ids.intern(offset, tag)
 	return FrameID(id)
 }

@@ -1,66 +1,98 @@
 package profile
 
-import "math/bits"
+import (
+	"math/bits"
+)
 
-// index numbers distinct pairs of integers in the order that it first sees them.
-// It is a few times faster than a map, and the garbage collector need not scan it.
-type index struct {
-	slots []slot // open addressing, at most half full
-	count int32
-	room  int // how many pairs it takes before it grows
+// hashTable numbers distinct things in the order that it first sees them; its user keeps the things.
+// It is a few times faster and smaller than a map, and the garbage collector need not scan it.
+type hashTable struct {
+	slots []slot // open addressing
+	room  int    // how many more it takes before it grows
 }
 
 type slot struct {
-	a, b uint64
+	hash uint32
 	id   int32 // plus one; zero is a free slot
 }
 
-func mix(a, b uint64) uint64 {
-	high, low := bits.Mul64(a^0x9e3779b97f4a7c15, b^0xd1b54a32d192ed03)
-	return (high ^ low) * 0x9e3779b97f4a7c15 >> 24 // nearby addresses must not land in nearby slots
+const goldenRatio = 0x9e3779b97f4a7c15
+
+func hashPair(a, b uint64) uint32 {
+	high, low := bits.Mul64(a^goldenRatio, b^0xd1b54a32d192ed03)
+	return uint32((high ^ low) * goldenRatio >> 32)
+}
+
+// find returns the number of the thing with this hash for which same holds, or -1.
+func (t *hashTable) find(hash uint32, same func(id int32) bool) int32 {
+	for i := hash; t.slots != nil; i++ {
+		if s := t.slots[i&uint32(len(t.slots)-1)]; s.id == 0 || s.hash == hash && same(s.id-1) {
+			return s.id - 1
+		}
+	}
+	return -1
+}
+
+// insert adds a thing that find did not find.
+func (t *hashTable) insert(hash uint32, id int32) {
+	if t.room == 0 {
+		t.grow()
+	}
+	t.place(slot{hash, id + 1})
+}
+
+func (t *hashTable) place(s slot) {
+	mask := uint32(len(t.slots) - 1)
+	i := s.hash & mask
+	for t.slots[i].id != 0 {
+		i = (i + 1) & mask
+	}
+	t.slots[i] = s
+	t.room--
+}
+
+// grow keeps a small table sparse: while it fits in the cache, mispredicted probes are its whole cost.
+func (t *hashTable) grow() {
+	const cachedSlots = 1 << 16
+	old := t.slots
+	if size := max(256, 4*len(old)); size <= cachedSlots {
+		t.slots, t.room = make([]slot, size), size/8
+	} else {
+		t.slots, t.room = make([]slot, 2*len(old)), len(old)
+	}
+	clear(t.slots) // a fresh page that is read before it is written faults twice
+	for _, s := range old {
+		if s.id != 0 {
+			t.place(s)
+		}
+	}
+}
+
+// index numbers distinct pairs of integers.
+type index struct {
+	table hashTable
+	pairs [][2]uint64
 }
 
 // lookup returns the number of a pair, or -1.
 func (x *index) lookup(a, b uint64) int32 {
-	if x.slots == nil {
-		return -1
-	}
-	return x.find(a, b).id - 1
+	return x.table.find(hashPair(a, b), func(id int32) bool { return x.pairs[id][0] == a && x.pairs[id][1] == b })
 }
 
 // intern returns the number of a pair, and whether it is new.
 func (x *index) intern(a, b uint64) (id int32, added bool) {
-	if int(x.count) >= x.room {
-		x.grow()
+	if id = x.lookup(a, b); id >= 0 {
+		return id, false
 	}
-	s := x.find(a, b)
-	if added = s.id == 0; added {
-		x.count++
-		*s = slot{a, b, x.count}
-	}
-	return s.id - 1, added
+	id, x.pairs = int32(len(x.pairs)), append(grown(x.pairs), [2]uint64{a, b})
+	x.table.insert(hashPair(a, b), id)
+	return id, true
 }
 
-func (x *index) find(a, b uint64) *slot {
-	for i := mix(a, b); ; i++ {
-		if s := &x.slots[i&uint64(len(x.slots)-1)]; s.a == a && s.b == b || s.id == 0 {
-			return s
-		}
+// grown makes room for one more element by doubling: append's gentler growth would copy a large table five times over.
+func grown[T any](list []T) []T {
+	if len(list) < cap(list) {
+		return list
 	}
-}
-
-// grow keeps a small index sparse: while it fits in the cache, mispredicted probes are its whole cost.
-func (x *index) grow() {
-	const cachedSlots = 1 << 15
-	old := x.slots
-	if size := max(256, 2*len(old)); size <= cachedSlots {
-		x.slots, x.room = make([]slot, size), size/4
-	} else {
-		x.slots, x.room = make([]slot, size), size/2
-	}
-	for _, s := range old {
-		if s.id != 0 {
-			*x.find(s.a, s.b) = s
-		}
-	}
+	return append(make([]T, 0, 2*len(list)+16), list...)
 }

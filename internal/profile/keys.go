@@ -51,7 +51,7 @@ type Style struct {
 type Key struct {
 	Name, Title string
 	// Needs says what must be known for the key to have its value.
-	NeedsLines, NeedsCPU, NeedsTime bool
+	NeedsLines, NeedsCPU, NeedsTime, NeedsThreads bool
 
 	ofContext  func(*Profile, *Context) Value
 	ofSite     func(Site, Style) Value
@@ -85,9 +85,9 @@ func Keys() []*Key {
 	process := func(p *Profile, c *Context) Value { return thread(p, &Context{Tid: c.Pid}) }
 	scope := func(v *Value, _ Style) string { return v.Scope }
 	return []*Key{
-		{Name: "pid", Title: "    Pid:Command", ofContext: thread, format: scope},
-		{Name: "tid", Title: "    Tid:Command", ofContext: thread, format: scope},
-		{Name: "tgid", Title: "   Tgid:Command", ofContext: process, format: scope},
+		{Name: "pid", Title: "    Pid:Command", NeedsThreads: true, ofContext: thread, format: scope},
+		{Name: "tid", Title: "    Tid:Command", NeedsThreads: true, ofContext: thread, format: scope},
+		{Name: "tgid", Title: "   Tgid:Command", NeedsThreads: true, ofContext: process, format: scope},
 		{Name: KeyComm, Title: "Command", ofContext: func(p *Profile, c *Context) Value { return Value{Text: p.Comm(c)} }},
 		{Name: KeyObject, Title: "Shared Object", ofSite: objectValue},
 		{Name: KeySymbol, Title: "Symbol", ofSite: symbolValue, format: formatSymbol},

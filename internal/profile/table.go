@@ -30,6 +30,8 @@ type Stat struct {
 	// Depth is the most frames that any sample has from the row to its leaf, or in all if it is the row's own.
 	// Where a caller and its callee have the same Children, it puts the caller first.
 	Depth uint64
+
+	stacks int // how many of the profile's samples were charged to the row
 }
 
 // Row is one distinct tuple of values.
@@ -48,7 +50,7 @@ type Table struct {
 	// Totals, by event, count the samples that the filter dropped too. Kept leaves those out.
 	Totals, Kept []Weight
 
-	rowIDs  index
+	rowIDs  rowIndex
 	columns []int // by event, the index in Events or -1
 }
 
@@ -124,7 +126,28 @@ func (t *Tabulator) parent(chain []FrameID) int32 {
 // scope is the part of a row's identity that all of one sample's rows share.
 type scope struct{ context, parent int32 }
 
-func (s scope) packed() uint64 { return uint64(s.context)<<32 | uint64(s.parent) }
+// rowIndex numbers rows. A site is nearly always met in the same scope as last time, so that case skips the hashing.
+type rowIndex struct {
+	all    index
+	recent []recentRow // by group of sites
+}
+
+type recentRow struct {
+	scope
+	id int32 // plus one
+}
+
+func (x *rowIndex) intern(s scope, site int32) int32 {
+	if r := &x.recent[site]; r.id == 0 || r.scope != s {
+		x.refresh(s, site)
+	}
+	return x.recent[site].id - 1
+}
+
+func (x *rowIndex) refresh(s scope, site int32) {
+	id, _ := x.all.intern(uint64(s.context)<<32|uint64(s.parent), uint64(site))
+	x.recent[site] = recentRow{s, id + 1}
+}
 
 // scopeOf returns a sample's scope, and whether the query keeps the sample.
 func (t *Tabulator) scopeOf(sample *Sample, stack []FrameID) (s scope, kept bool) {
@@ -147,13 +170,12 @@ func (t *Tabulator) Table(events []int32) *Table {
 		charged []int // by row, one more than the last sample that was charged to it
 		callers []int32
 	)
-	row := func(s scope, site int32) int32 {
-		id, added := table.rowIDs.intern(s.packed(), uint64(site))
-		if added {
-			table.Rows = append(table.Rows, Row{id: id, context: s.context, site: site, parent: s.parent})
-			stats, charged = append(stats, make([]Stat, len(events))...), append(charged, 0)
+	table.rowIDs.recent = make([]recentRow, t.sites.count)
+	addRow := func(s scope, site int32) {
+		table.Rows = append(grown(table.Rows), Row{id: int32(len(table.Rows)), context: s.context, site: site, parent: s.parent})
+		for charged = append(charged, 0); len(stats) < len(charged)*len(events); {
+			stats = append(grown(stats), Stat{})
 		}
-		return id
 	}
 	for i := range t.Samples {
 		sample := &t.Samples[i]
@@ -168,19 +190,25 @@ func (t *Tabulator) Table(events []int32) *Table {
 			continue
 		}
 		table.Kept[column].Add(sample.Weight)
-		id := row(s, t.sites.of[t.ownSite(stack[0])])
-		stats[int(id)*len(events)+column].addSelf(sample.Weight, t.Frames[stack[0]].Mode)
-		if !t.Children {
-			continue
+		// The sample's own site goes last, so that it is charged first, and with the whole depth.
+		if callers = callers[:0]; t.Children {
+			callers = t.appendSites(callers, stack[1:], t.sites.of)
 		}
-		charged[id], callers = i+1, t.appendSites(callers[:0], stack[1:], t.sites.of)
-		own := &stats[int(id)*len(events)+column]
-		own.Depth = max(own.Depth, uint64(len(callers)))
+		callers = append(callers, t.sites.of[t.ownSite(stack[0])])
 		for depth, site := range slices.Backward(callers) {
-			if id := row(s, site); charged[id] != i+1 { // recursion counts once
-				stat := &stats[int(id)*len(events)+column]
-				charged[id], stat.Children, stat.Depth = i+1, stat.Children+sample.Period, max(stat.Depth, uint64(depth+1))
+			id := int(table.rowIDs.intern(s, site))
+			if id == len(charged) {
+				addRow(s, site)
 			}
+			if charged[id] == i+1 {
+				continue // recursion counts once
+			}
+			stat := &stats[id*len(events)+column]
+			if depth == len(callers)-1 {
+				stat.addSelf(sample.Weight, t.Frames[stack[0]].Mode)
+			}
+			charged[id], stat.Children, stat.stacks = i+1, stat.Children+sample.Period, stat.stacks+1
+			stat.Depth = max(stat.Depth, uint64(min(depth+1, len(callers)-1)))
 		}
 	}
 	for id := range table.Rows {
@@ -198,7 +226,6 @@ func (t *Table) column(sample *Sample) int {
 
 func (s *Stat) addSelf(weight Weight, mode abi.CPUMode) {
 	s.Add(weight)
-	s.Children += weight.Period
 	switch mode {
 	case abi.ModeKernel:
 		s.Kernel += weight.Period

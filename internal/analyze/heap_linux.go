@@ -1,7 +1,0 @@
-package analyze
-
-import "golang.org/x/sys/unix"
-
-func adviseHugePages(memory []byte) {
-	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only advice
-}
