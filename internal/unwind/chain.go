@@ -77,7 +77,7 @@ func (u *Unwinder) LeafCaller(space timeline.Space, sample *abi.Sample) (uint64,
 	if !u.moveTo(sample.Callchain.At(first), false) {
 		return 0, false
 	}
-	r := u.rule(false)
+	r := u.rule(0)
 	ok = !r.stops && r.ret == cfi.Rule{Kind: cfi.InRegister, Register: m.link} && u.moveTo(caller, true)
 	return u.address, ok
 }

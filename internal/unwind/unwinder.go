@@ -17,8 +17,6 @@ import (
 // MaxFrames is the most frames in one stack: as many words as the largest dump holds.
 const MaxFrames = 8192
 
-const cacheBits = 14
-
 // Unwinder unwinds stacks on one goroutine.
 type Unwinder struct {
 	// Limit is the most frames in a stack. Past it the outcome is TooDeep.
@@ -26,7 +24,7 @@ type Unwinder struct {
 
 	tables      *Tables
 	images      map[*timeline.Object]*image
-	cache       *[1 << cacheBits]cachedRule
+	cache       *ruleCache
 	interpreter cfi.Interpreter
 	scratch     rule
 
@@ -37,19 +35,6 @@ type Unwinder struct {
 	address  uint64
 	returned bool // the address follows a call, and was not interrupted
 	chain    framePointerChain
-}
-
-type cachedRule struct {
-	key ruleKey
-	rule
-}
-
-type ruleKey struct {
-	offset    uint64
-	object    int32
-	word      uint8 // never zero, unlike in an empty slot
-	returned  bool
-	rescanned bool // the table is not to be believed
 }
 
 // NewUnwinder returns an unwinder with an empty cache of rules.
@@ -94,7 +79,7 @@ func (u *Unwinder) machineOf(sample *abi.Sample) *machine {
 
 func (u *Unwinder) walk(dst []uint64, limit int) ([]uint64, Outcome) {
 	for {
-		r := u.rule(false)
+		r := u.rule(0)
 		if r.trampoline && u.returned {
 			dst[len(dst)-1]++
 		}
@@ -109,7 +94,7 @@ func (u *Unwinder) walk(dst []uint64, limit int) ([]uint64, Outcome) {
 		if outcome == BadFrame && !returned && !r.scanned {
 			// The tables of hand-written code sometimes miss a push, as in the 32-bit glibc's memcpy.
 			u.mapping, u.address, u.returned = mapping, address, returned
-			if r = u.rule(true); r.scanned {
+			if r = u.rule(tableWrong); r.scanned {
 				outcome, moved = u.step(r)
 			}
 		}
@@ -227,24 +212,26 @@ func (u *Unwinder) moveTo(address uint64, returned bool) bool {
 }
 
 // rule returns the rule at the current address. It is valid until the next call.
-func (u *Unwinder) rule(rescanned bool) *rule {
+func (u *Unwinder) rule(how lookup) *rule {
 	object := u.mapping.Object
 	if object.Kind == locate.KindJIT {
 		u.scratch = u.guess()
 		return &u.scratch
 	}
 	if u.cache == nil {
-		u.cache = new([1 << cacheBits]cachedRule)
+		u.cache = new(ruleCache)
 	}
-	key := ruleKey{u.mapping.Offset(u.address), object.ID, uint8(u.word), u.returned, rescanned}
-	slot := &u.cache[(key.offset+uint64(key.object)<<32)*0x9e3779b97f4a7c15>>(64-cacheBits)]
-	if slot.key != key {
-		slot.rule, slot.key = u.findRule(key), key
+	if how |= lookup(u.word); u.returned {
+		how |= afterCall
 	}
-	return &slot.rule
+	key := ruleSlot{offset: u.mapping.Offset(u.address), object: object.ID, lookup: how}
+	if r := u.cache.get(key); r != nil {
+		return r
+	}
+	return u.cache.put(key, u.findRule(key))
 }
 
-func (u *Unwinder) findRule(key ruleKey) rule {
+func (u *Unwinder) findRule(key ruleSlot) rule {
 	im := u.image()
 	if im == nil {
 		return stop(NoFile)
@@ -253,7 +240,7 @@ func (u *Unwinder) findRule(key ruleKey) rule {
 	if !ok {
 		return stop(BadFrame)
 	}
-	if key.rescanned {
+	if key.lookup&tableWrong != 0 {
 		r, ok := u.scan(im.file, address, u.returned)
 		r.scanned = ok
 		return r
