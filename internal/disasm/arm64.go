@@ -1,6 +1,7 @@
 package disasm
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"strings"
@@ -33,6 +34,8 @@ func decodeARM64(code []byte, address uint64) Instruction {
 		result.Flow = Call
 	case arm64asm.RET, arm64asm.ERET:
 		result.Flow = Return
+	case arm64asm.MRS, arm64asm.MSR:
+		result.Operands = nameSystemRegister(result.Operands)
 	case arm64asm.ADRP:
 		address &^= pageMask
 	}
@@ -42,6 +45,18 @@ func decodeARM64(code []byte, address uint64) Instruction {
 		}
 	}
 	return result
+}
+
+// nameSystemRegister names those that programs and the kernel's hot paths use.
+func nameSystemRegister(operands string) string {
+	names := map[string]string{
+		"s3_3_c13_c0_2": "tpidr_el0", "s3_3_c13_c0_3": "tpidrro_el0", "s3_0_c13_c0_4": "tpidr_el1", "s3_4_c13_c0_2": "tpidr_el2",
+		"s3_3_c4_c4_0": "fpcr", "s3_3_c4_c4_1": "fpsr", "s3_3_c4_c2_0": "nzcv", "s3_3_c4_c2_1": "daif", "s3_0_c4_c1_0": "sp_el0",
+		"s3_3_c14_c0_0": "cntfrq_el0", "s3_3_c14_c0_2": "cntvct_el0", "s3_3_c14_c0_6": "cntvctss_el0",
+		"s3_3_c0_c0_1": "ctr_el0", "s3_3_c0_c0_7": "dczid_el0", "s3_0_c0_c0_0": "midr_el1",
+	}
+	first, second, _ := strings.Cut(operands, ", ")
+	return cmp.Or(names[first], first) + ", " + cmp.Or(names[second], second)
 }
 
 // newerARM64 decodes what compilers use of the extensions since Armv8.0, which is all that arm64asm knows.

@@ -43,7 +43,7 @@ type Instruction struct {
 }
 
 // Undefined is the mnemonic of bytes that are no instruction that we know.
-const Undefined = "(bad)"
+const Undefined = "(unknown)"
 
 // Syntax is a dialect of x86 assembly. Other machines have only one.
 type Syntax uint8

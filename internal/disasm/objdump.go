@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -54,11 +53,11 @@ func Objdump(program, file string, machine elf.Machine, syntax Syntax, code []by
 
 // parseObjdump gives each instruction the bytes up to the next one.
 func parseObjdump(text string, code []byte, address uint64) (instructions []Instruction) {
-	row := regexp.MustCompile(`(?m)^ *([0-9a-f]+):[ \t]+(\S.*)$`)
-	for _, match := range row.FindAllStringSubmatch(text, -1) {
-		at, err := strconv.ParseUint(match[1], 16, 64)
+	for line := range strings.Lines(text) {
+		place, rest, _ := strings.Cut(line, ":")
+		at, err := strconv.ParseUint(strings.TrimSpace(place), 16, 64)
 		distance := at - address
-		if err != nil || distance >= uint64(len(code)) {
+		if rest = strings.TrimSpace(rest); err != nil || rest == "" || distance >= uint64(len(code)) {
 			continue
 		}
 		if len(instructions) > 0 {
@@ -69,7 +68,8 @@ func parseObjdump(text string, code []byte, address uint64) (instructions []Inst
 			last.Bytes = last.Bytes[:at-last.Address]
 		}
 		next := Instruction{Address: at, Bytes: code[distance:]}
-		next.setX86Text(strings.ReplaceAll(strings.TrimSpace(match[2]), "\t", " "))
+		prefixes := next.setX86Text(strings.ReplaceAll(rest, "\t", " "))
+		next.Mnemonic = prefixes + next.Mnemonic
 		instructions = append(instructions, next)
 	}
 	return instructions

@@ -1,6 +1,8 @@
 package disasm
 
 import (
+	"encoding/binary"
+	"strconv"
 	"strings"
 
 	"golang.org/x/arch/s390x/s390xasm"
@@ -27,7 +29,8 @@ func decodeS390(code []byte, address uint64) Instruction {
 		}
 	}
 	result.setText(s390xasm.GNUSyntax(inst, address))
-	result.Operands = strings.ReplaceAll(result.Operands, ", ", ",")
+	result.Operands = strings.Replace(strings.ReplaceAll(result.Operands, ", ", ","), ",,", "),", 1)
+	result.repairS390()
 	switch inst.Op {
 	case s390xasm.BRASL, s390xasm.BRAS, s390xasm.BASR, s390xasm.BAS:
 		result.Flow = Call
@@ -52,4 +55,27 @@ func decodeS390(code []byte, address uint64) Instruction {
 		result.aimAt(address + uint64(2*halfwords))
 	}
 	return result
+}
+
+// repairS390 gives immediates their right sign, and names the four conditions that s390xasm leaves as numbers.
+func (i *Instruction) repairS390() {
+	code, last := i.Bytes, strings.LastIndexByte(i.Operands, ',')+1
+	immediate := func(value int64) { i.Operands = i.Operands[:last] + strconv.FormatInt(value, 10) }
+	switch opcode, more := code[0], code[1]&15; {
+	case opcode == 0xa5:
+		immediate(int64(binary.BigEndian.Uint16(code[2:])))
+	case opcode == 0xc0 && more >= 6:
+		immediate(int64(binary.BigEndian.Uint32(code[2:])))
+	case opcode == 0x94, opcode == 0x96, opcode == 0x97:
+		immediate(int64(code[1]))
+	case opcode == 0xe5 && (code[1] == 0x44 || code[1] == 0x48 || code[1] == 0x4c):
+		immediate(int64(int16(binary.BigEndian.Uint16(code[4:]))))
+	}
+	condition := [16]string{3: "nle", 5: "nhe", 10: "he", 12: "le"}[code[1]>>4]
+	if i.Mnemonic == "brc" || i.Mnemonic == "brcl" || i.Mnemonic == "bcr" {
+		if condition != "" {
+			i.Mnemonic = map[string]string{"brc": "j" + condition, "brcl": "jg" + condition, "bcr": "b" + condition + "r"}[i.Mnemonic]
+			i.Operands = i.Operands[last:]
+		}
+	}
 }
