@@ -5,6 +5,7 @@ import (
 	"github.com/spf13/pflag"
 	"slices"
 
+	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/cpulist"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -70,7 +71,9 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 	} else if f.verbose > 0 {
 		session.Resolver.Names = symbol.FullNames
 	}
-	session.Resolver.PrefetchKernel()
+	if slices.ContainsFunc(header.Events, func(e *perfdata.Event) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
+		session.Resolver.PrefetchKernel()
+	}
 	return session, nil
 }
 

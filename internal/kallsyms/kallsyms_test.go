@@ -3,6 +3,7 @@ package kallsyms
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -104,6 +105,29 @@ func TestLookupFindsTheNearestSymbolBelowInAnyOrder(t *testing.T) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})
+}
+
+func TestFollowAnswersBeforeTheListEnds(t *testing.T) {
+	var text strings.Builder
+	for i := range 10000 {
+		fmt.Fprintf(&text, "%016x T function%d\n", 0x1000+16*i, i)
+	}
+	reader, writer := io.Pipe()
+	list := Follow(reader, make([]byte, 1<<20))
+	_, _ = io.WriteString(writer, text.String())
+	if name, _, _, _ := list.Kernel.Lookup(0x1000 + 16*5000); list.Err() != nil || string(name) != "function5000" {
+		t.Errorf("got %q, %v", name, list.Err())
+	}
+	_, _ = io.WriteString(writer, "ffffffffc0000000 t probe\t[brd]")
+	writer.Close()
+	if address, _ := list.Module("brd").Address("probe"); address != 0xffffffffc0000000 {
+		t.Errorf("the module's symbol is at %#x", address)
+	}
+
+	list = Follow(io.NopCloser(strings.NewReader(text.String())), make([]byte, 2*updateSize))
+	if name, _, _, ok := list.Kernel.Lookup(0x1000 + 16*9000); ok || !errors.Is(list.Err(), errTooLarge) {
+		t.Errorf("past the buffer: got %q, %v", name, list.Err())
+	}
 }
 
 func FuzzParse(f *testing.F) {

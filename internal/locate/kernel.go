@@ -32,19 +32,30 @@ func (f *Finder) PrefetchKernel() {
 		path = cmp.Or(cached, runningKallsyms)
 	}
 	if path != "" {
-		_, _ = f.kallsyms(path)
+		f.startKallsyms(path)
 	}
 }
 
-func (f *Finder) kallsyms(path string) (*kallsyms.List, error) {
-	result := f.lists.get(path, func() (result opened[*kallsyms.List]) {
+func (f *Finder) startKallsyms(path string) opened[*kallsyms.List] {
+	return f.lists.get(path, func() (result opened[*kallsyms.List]) {
+		if path == runningKallsyms {
+			result.value, result.err = followKallsyms()
+			return result
+		}
 		var text []byte
 		if text, result.err = readText(path, kallsyms.MaxSize); result.err == nil {
 			result.value, result.err = kallsyms.Parse(text)
 		}
 		return result
 	})
-	return result.value, result.err
+}
+
+func (f *Finder) kallsyms(path string) (*kallsyms.List, error) {
+	result := f.startKallsyms(path)
+	if result.err != nil {
+		return nil, result.err
+	}
+	return result.value, result.value.Err()
 }
 
 // readText reads a regular file of at most limit bytes.

@@ -2,13 +2,16 @@ package locate
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
 )
 
@@ -43,6 +46,40 @@ func RunningVDSO() (*object.File, error) {
 	}
 	return nil, errors.New("this kernel maps no vDSO")
 }
+
+// followKallsyms starts to read the running kernel's list, into huge pages that cost nothing until they are filled.
+func followKallsyms() (*kallsyms.List, error) {
+	fd, err := unix.Open(runningKallsyms, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	buffer, err := unix.Mmap(-1, 0, kallsyms.MaxSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	_ = unix.Madvise(buffer, unix.MADV_HUGEPAGE) // only advice
+	return kallsyms.Follow(busyFile(fd), buffer), nil
+}
+
+// busyFile is a descriptor whose reads compute and never wait. They do not tell Go's scheduler, which would give the
+// processor away during each and make the reader queue for it afterwards.
+type busyFile int
+
+func (f busyFile) Read(p []byte) (int, error) {
+	// The pointer is converted in the call itself, as unsafe requires.
+	n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(f), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+	switch {
+	case errno == unix.EINTR:
+		return 0, nil
+	case errno != 0:
+		return 0, errno
+	case n == 0:
+		return 0, io.EOF
+	}
+	return int(n), nil
+}
+
+func (f busyFile) Close() error { return unix.Close(int(f)) }
 
 func bootTime() time.Time {
 	var up unix.Timespec

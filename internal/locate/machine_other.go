@@ -6,11 +6,14 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
 )
 
 // RunningVDSO fails: only Linux has one.
 func RunningVDSO() (*object.File, error) { return nil, fs.ErrNotExist }
+
+func followKallsyms() (*kallsyms.List, error) { return nil, fs.ErrNotExist }
 
 // No recording was made during this boot.
 func bootTime() time.Time { return time.Now() }

@@ -1,0 +1,63 @@
+package kallsyms
+
+import (
+	"errors"
+	"io"
+	"sync"
+)
+
+// updateSize is how much text arrives at a time. The kernel prints that much in half a millisecond.
+const updateSize = 64 << 10
+
+// update is all the text so far.
+type update struct {
+	text []byte
+	last bool
+	err  error
+}
+
+// Follow reads the running kernel's list into a buffer in the background, and closes the source at its end.
+//
+// Printing that list takes the kernel longer than all the rest of a small report, so nothing holds up the reading:
+// whoever asks a question parses what has arrived, and waits only until the answer is among it. That relies on
+// the kernel's own symbols coming first and by address.
+func Follow(source io.ReadCloser, buffer []byte) *List {
+	const usualSymbols = 1 << 17
+	updates := make(chan update, len(buffer)/updateSize+2)
+	go func() {
+		defer source.Close()
+		for size := 0; ; {
+			n, err := io.ReadAtLeast(source, buffer[size:], updateSize)
+			size += n
+			switch {
+			case err == nil:
+				updates <- update{text: buffer[:size]}
+				continue
+			case errors.Is(err, io.ErrShortBuffer):
+				err = errTooLarge
+			case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+				err = nil
+			}
+			updates <- update{buffer[:size], true, err}
+			return
+		}
+	}()
+	list := newList(usualSymbols)
+	list.arrived = updates
+	return list
+}
+
+// Err waits until a list from Follow has shown an address, or says why it will not.
+func (l *List) Err() error {
+	defer l.await(func() bool { return l.shown }).Unlock()
+	return l.failure
+}
+
+// await parses until enough reports true or the text ends. It returns the list's mutex, locked.
+func (l *List) await(enough func() bool) *sync.Mutex {
+	l.mutex.Lock()
+	for l.arrived != nil && !enough() {
+		l.take(<-l.arrived)
+	}
+	return &l.mutex
+}
