@@ -63,6 +63,12 @@ func (r *ring) look() bool {
 	return r.end != previous
 }
 
+// isFull reports whether, at the last look, a sample with a stack dump of that size might not have fitted.
+func (r *ring) isFull(dump int) bool {
+	const restOfSample = 2048
+	return int(r.end-r.control.Data_tail)+dump+restOfSample > len(r.data)
+}
+
 // drain visits the records up to the last look, and frees their space. A record is valid only during its visit.
 func (r *ring) drain(visit func(header abi.Header, record []byte)) {
 	for tail := r.control.Data_tail; tail < r.end; {

@@ -51,6 +51,9 @@ type Sampled struct {
 // Totals counts what a stream has delivered and what the kernel had to drop.
 type Totals struct {
 	Samples, LostSamples, LostSideband, Throttles uint64
+
+	// Overflowed is set if a ring of samples filled up. Some kernels also count a timer's missed ticks as lost.
+	Overflowed bool
 }
 
 // Batch is one pass over the rings. Every mapping, name and fork that a sample depends on is in its own batch
@@ -228,6 +231,7 @@ func (s *Stream) Next(batch *Batch) (more bool, err error) {
 	// Looking at the samples first ensures that the sideband has all that came before them.
 	for _, r := range s.sampleRings {
 		r.look()
+		s.Totals.Overflowed = s.Totals.Overflowed || r.isFull(int(s.Layout().Attr.SampleStackUser))
 	}
 	batch.Sideband, batch.Samples = s.drainSideband(batch.Sideband[:0]), s.drainSamples(batch.Samples[:0], batch.MaxDump)
 	if !more {
@@ -318,7 +322,7 @@ func (s *Stream) drainSamples(dst []byte, maxDump int) []byte {
 				}
 			case abi.RecordLost:
 				lost, _ := s.Layout().Lost(record)
-				s.Totals.LostSamples += lost.Count
+				s.Totals.LostSamples, s.Totals.Overflowed = s.Totals.LostSamples+lost.Count, true
 			case abi.RecordThrottle:
 				s.Totals.Throttles++
 			}

@@ -126,8 +126,11 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 		say("the kernel stopped the sampling when the command ran a set-user-id program; run perfx itself as root, as in 'sudo perfx record ...'")
 	}
 	if r.LostSamples > 0 {
-		say("lost %d samples (%.1f%%), because the buffers filled faster than they were read; enlarge them with -m %dK, or sample less often",
-			r.LostSamples, 100*float64(r.LostSamples)/float64(r.LostSamples+r.Samples), 4*r.RingSize>>10)
+		cause := "the kernel could not take them that often; use a lower -F or a higher -c"
+		if r.Overflowed {
+			cause = fmt.Sprintf("the buffers filled faster than they were read; enlarge them with -m %dK, or sample less often", 4*r.RingSize>>10)
+		}
+		say("lost %d samples (%.1f%%), because %s", r.LostSamples, 100*float64(r.LostSamples)/float64(r.LostSamples+r.Samples), cause)
 	}
 	if r.LostSideband > 0 {
 		say("lost %d records of mappings, names and forks, so some samples may be misplaced; record again when the machine is less busy", r.LostSideband)

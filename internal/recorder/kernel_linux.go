@@ -3,7 +3,7 @@ package recorder
 import (
 	"bufio"
 	"cmp"
-	"iter"
+	"fmt"
 	"os"
 	"path"
 	"slices"
@@ -12,17 +12,34 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
 )
 
 const (
-	liveKallsyms = "/proc/kallsyms"
-	textSymbol   = "_text"
+	textSymbol = "_text"
 	// kernelHalf is below the kernel on every architecture that we record on, and above all user code.
 	kernelHalf = 0xff00000000000000
 )
+
+// keepKernelSymbols starts to copy kallsyms, and returns a function that waits for that. The kernel takes longer to
+// print the list than a short recording takes otherwise, so this is the first thing to start and the last to end.
+func keepKernelSymbols(options *Options) (wait func() error) {
+	done := make(chan error, 1)
+	if options.Cache != "" && slices.ContainsFunc(options.Events[0], func(e event.Event) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
+		go func() { done <- locate.Cache{Dir: options.Cache}.AddKernel() }()
+	} else {
+		close(done)
+	}
+	return func() error {
+		if err := <-done; err != nil {
+			return fmt.Errorf("%s: %w", locate.KernelName, err)
+		}
+		return nil
+	}
+}
 
 // describeKernel makes up the records for the kernel's text, its modules and the BPF programs that are already loaded.
 func (k *keeper) describeKernel() (records []byte) {
@@ -30,19 +47,12 @@ func (k *keeper) describeKernel() (records []byte) {
 		return nil
 	}
 	text := abi.Mmap{Path: locate.KernelName + textSymbol, BuildID: []byte(locate.RunningKernelID())}
-	if text.Start = textAddress(liveKallsyms); text.Start == 0 {
+	if text.Start = textAddress(); text.Start == 0 {
 		k.kernelHidden = true
 		text.Start, text.Len = kernelHalf, ^uint64(kernelHalf)
 		return k.appendKernelMaps(nil, text)
 	}
-	// The kernel takes 30 ms to print its symbols. A copy from any boot has the same extent.
-	source := liveKallsyms
-	if k.cache.Dir != "" {
-		k.fail(locate.KernelName, k.cache.AddKernel())
-		held, _ := k.cache.Lookup(string(text.BuildID), locate.PartKallsyms)
-		source = cmp.Or(held, source)
-	}
-	text.Len, text.PgOff = textSize(source), text.Start
+	text.Len, text.PgOff = kernelSize(text.Start), text.Start
 	records = k.appendKernelMaps(nil, append([]abi.Mmap{text}, k.modules()...)...)
 	for _, symbol := range loadedBPFCode() {
 		records = k.layout.AppendKsymbol(records, symbol, k.stream.Origin(-1, -1))
@@ -66,26 +76,23 @@ func (k *keeper) appendKernelMaps(dst []byte, maps ...abi.Mmap) []byte {
 	return dst
 }
 
-// symbolsIn visits the lines of a kallsyms file, and reads no further than it is asked to.
-func symbolsIn(name string) iter.Seq[kallsyms.Line] {
-	return func(yield func(kallsyms.Line) bool) {
-		file, err := os.Open(name)
-		if err != nil {
+// liveSymbols visits the lines of the running kernel's kallsyms, and reads no further than it is asked to.
+func liveSymbols(yield func(kallsyms.Line) bool) {
+	file, err := os.Open("/proc/kallsyms")
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		if line, ok := kallsyms.ParseLine(lines.Bytes()); ok && !yield(line) {
 			return
-		}
-		defer file.Close()
-		lines := bufio.NewScanner(file)
-		for lines.Buffer(make([]byte, bufio.MaxScanTokenSize), 0); lines.Scan(); {
-			if line, ok := kallsyms.ParseLine(lines.Bytes()); ok && !yield(line) {
-				return
-			}
 		}
 	}
 }
 
 // textAddress returns where the kernel starts, or 0 if it does not say.
-func textAddress(source string) uint64 {
-	for symbol := range symbolsIn(source) {
+func textAddress() uint64 {
+	for symbol := range liveSymbols {
 		if string(symbol.Name) == textSymbol {
 			return symbol.Address
 		}
@@ -93,13 +100,26 @@ func textAddress(source string) uint64 {
 	return 0
 }
 
-// textSize reaches past the last function. That includes the boot code, which is at the root of the idle task's stacks.
-func textSize(source string) uint64 {
-	var start, last uint64
-	for symbol := range symbolsIn(source) {
-		if string(symbol.Name) == textSymbol {
-			start = symbol.Address
+// kernelSize reaches past the last function. That includes the boot code, which is at the root of the idle task's stacks.
+func kernelSize(start uint64) uint64 {
+	// Root finds the extent of the image among the ranges of physical memory, which saves reading all of kallsyms.
+	ranges, _ := os.ReadFile("/proc/iomem")
+	var first, last uint64
+	for line := range strings.Lines(string(ranges)) {
+		var (
+			from, to uint64
+			part     string
+		)
+		if _, err := fmt.Sscanf(line, "%x-%x : Kernel %s", &from, &to, &part); err == nil && part == "code" {
+			first = from
+		} else if err == nil {
+			last = max(last, to)
 		}
+	}
+	if first != 0 && last > first {
+		return last + 1 - first
+	}
+	for symbol := range liveSymbols {
 		if (symbol.Type == 't' || symbol.Type == 'T') && len(symbol.Module) == 0 {
 			last = max(last, symbol.Address)
 		}
@@ -154,7 +174,7 @@ func loadedBPFCode() []abi.Ksymbol {
 		return nil
 	}
 	names := map[uint64]string{}
-	for symbol := range symbolsIn(liveKallsyms) {
+	for symbol := range liveSymbols {
 		if string(symbol.Module) == "bpf" {
 			names[symbol.Address] = string(symbol.Name)
 		}

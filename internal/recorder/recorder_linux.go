@@ -3,6 +3,7 @@
 package recorder
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -61,6 +62,8 @@ type session struct {
 // The result is nil if the recording never started. With both a result and an error, it is readable but cut short.
 func Record(options Options) (*Result, error) {
 	s := &session{Options: options}
+	kernelKept := keepKernelSymbols(&options)
+	defer func() { s.result.NotKept = cmp.Or(kernelKept(), s.result.NotKept) }()
 	var err error
 	if s.out, err = openOutput(s.Output); err != nil {
 		return nil, err
