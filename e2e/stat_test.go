@@ -359,3 +359,20 @@ func TestList(t *testing.T) {
 	wantText(t, s.Run("perfx", "list", "power/*").Stdout, `^  power/energy-pkg/ OR energy-pkg .* event=0x02 in Joules\n$`)
 	wantText(t, testenv.New(t).Run("unshare", inTracefs(t, testenv.Binary(t), "list", "sched:*")...).Stdout, "sched:sched_switch")
 }
+
+// The kernel's CPU clock stands in for a memory controller, under the names of two package PMUs.
+func TestStatPackagePMUWithACommand(t *testing.T) {
+	testenv.Root(t)
+	s := testenv.New(t)
+	for _, pmu := range []string{"uncore_clock_0", "uncore_clock_1"} {
+		for file, text := range map[string]string{
+			"type": "1", "cpumask": "0", "format/event": "config:0-7", "events/ticks": "event=0", "events/ticks.scale": "1e-9", "events/ticks.unit": "s",
+		} {
+			s.Write(filepath.Join("sys/bus/event_source/devices", pmu, file), []byte(text+"\n"))
+		}
+	}
+	s.Env = []string{"SYSFS_PATH=" + s.Path("sys")}
+	text := s.Run("perfx", "stat", "-x,", "-e", "clock/ticks/,task-clock", "sleep", "0.1").Stderr
+	wantCounts(t, text, [2]float64{0.2, 60}, [2]float64{0.01, 50})
+	wantText(t, text, `^\d+\.\d\d,s,clock/ticks/,`)
+}

@@ -181,7 +181,7 @@ func (p *parser) event() ([]Event, error) {
 		if e.Name == "" && len(events) > 1 && e.CPUs != "" && !e.SystemWide {
 			e.Name = qualifiedName(e.PMU, head.name.text, terms, letters.text)
 		}
-		if e.Name = cmp.Or(e.Name, e.Written); e.IsClock() {
+		if e.Name = cmp.Or(e.Name, e.Written); e.IsClock() && e.Unit == "" {
 			e.Unit, e.Scale = "msec", 1e-6
 		}
 	}

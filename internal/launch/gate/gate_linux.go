@@ -56,6 +56,6 @@ func becomeWorkload(socketNumber, path string, args []string) {
 	if err == syscall.ENOEXEC { //nolint:errorlint // a bare errno
 		err = syscall.Exec(Shell, ScriptArgs(path, args), os.Environ())
 	}
-	message.Errno, _ = err.(syscall.Errno) //nolint:errorlint // a bare errno
+	message.Errno, _ = err.(syscall.Errno)
 	send()
 }
