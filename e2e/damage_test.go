@@ -120,7 +120,9 @@ func TestDamageIsLocatedAndTheRestIsReported(t *testing.T) {
 	sampleHeader := []byte{9, 0, 0, 0, 2, 0, 40, 0}
 	at := len(file)/2 + bytes.Index(file[len(file)/2:], sampleHeader)
 	start, size := binary.LittleEndian.Uint64(file[40:]), binary.LittleEndian.Uint64(file[48:])
-	replace := func(at int, with ...byte) []byte { return slices.Replace(slices.Clone(file), at, at+len(with), with...) }
+	replace := func(at int, with ...byte) []byte {
+		return slices.Replace(slices.Clone(file), at, at+len(with), with...)
+	}
 	for name, c := range map[string]struct {
 		file    []byte
 		lost    int

@@ -13,6 +13,22 @@ type Grain struct {
 	CPU         bool
 	Quantum     uint64 // of time, in nanoseconds; zero folds all times together
 	Detail      profile.Detail
+	Traits      profile.TraitParts
+	Blocks      bool // also sum the cycles between branches
+}
+
+// context is a sample's, as far as the grain keeps samples apart.
+func (g *Grain) context(s *Sample) (pid, tid, cpu int32, time uint64) {
+	if !g.FoldThreads || s.Comm == timeline.Unnamed {
+		pid, tid = s.Pid, s.Tid
+	}
+	if g.CPU {
+		cpu = s.CPU
+	}
+	if g.Quantum > 0 {
+		time = s.Time - s.Time%g.Quantum
+	}
+	return pid, tid, cpu, time
 }
 
 // Profile reads the whole source and sums its samples.
@@ -39,23 +55,17 @@ func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
 func (w *Worker) sum(c *chunk, grain *Grain) {
 	last, id := profile.Context{Event: -1}, int32(0)
 	add := func(s *Sample) {
-		event, cpu, time := int32(s.Event.Index), int32(0), uint64(0)
-		pid, tid := s.Pid, s.Tid
-		if grain.FoldThreads && s.Comm != timeline.Unnamed {
-			pid, tid = 0, 0
-		}
-		if grain.CPU {
-			cpu = s.CPU
-		}
-		if grain.Quantum > 0 {
-			time = s.Time - s.Time%grain.Quantum
-		}
+		event := int32(s.Event.Index)
+		pid, tid, cpu, time := grain.context(s)
 		// Field by field: comparing a struct that was just written stalls the processor.
 		if last.Tid != tid || last.Pid != pid || last.Comm != s.Comm || last.Event != event || last.CPU != cpu || last.Time != time {
 			last = profile.Context{Event: event, Pid: pid, Tid: tid, CPU: cpu, Comm: s.Comm, Time: time}
 			id = w.samples.InternContext(last)
 		}
 		w.samples.Add(id, s.Stack, profile.Weight{Count: 1, Period: s.Period})
+	}
+	if grain.Traits != 0 || grain.Blocks {
+		add = (&hardwareAdder{Worker: w, Grain: grain}).add
 	}
 	for i := range c.Samples {
 		w.visit(c, &c.Samples[i], add)

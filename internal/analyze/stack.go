@@ -12,6 +12,8 @@ func (w *Worker) pushStack() {
 	s := &w.sample
 	userFrames, outcome := w.pushCallchain()
 	switch {
+	case s.Event.Attr.HasCallStackBranches():
+		w.pushBranchCallers()
 	case userFrames == 0 && s.UserRegs.ABI != abi.RegsNone && s.Event.Attr.SampleType.Has(abi.SampleStackUser):
 		w.endUserStack(w.pushUnwound())
 	case outcome != unwind.Whole, userFrames > 0 && unwind.Unwound(&s.Event.Attr):

@@ -57,9 +57,16 @@ func (w *Worker) Describe(id profile.FrameID, detail profile.Detail) profile.Pla
 }
 
 // Locate returns the frame of an address that the current sample mentions, in the kernel or in its process.
-func (w *Worker) Locate(address uint64) profile.FrameID {
-	mode := abi.ModeUser
-	if w.context.User.Find(address) == nil && w.context.Kernel.Find(address) != nil {
+func (w *Worker) Locate(address uint64) profile.FrameID { return w.locate(address, abi.ModeUser) }
+
+// locate is Locate with the mode for an address where nothing is mapped.
+func (w *Worker) locate(address uint64, mode abi.CPUMode) profile.FrameID {
+	switch sampled := w.sample.Misc.Mode(); {
+	case sampled.IsGuest():
+		mode = sampled
+	case w.context.User.Find(address) != nil:
+		mode = abi.ModeUser
+	case w.context.Kernel.Find(address) != nil:
 		mode = abi.ModeKernel
 	}
 	return w.frame(w.spaceOf(mode), address, mode, false)

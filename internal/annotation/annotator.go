@@ -40,6 +40,7 @@ type Annotator struct {
 	profile *profile.Profile
 	header  *perfdata.Header
 	options Options
+	filter  profile.Filter
 	hits    map[Function][]hit
 	totals  []profile.Weight // by event, whatever the filter
 
@@ -58,7 +59,7 @@ type hit struct {
 // New sorts the samples that pass a filter by their functions.
 func New(p *profile.Profile, header *perfdata.Header, filter *profile.Filter, options Options) *Annotator {
 	a := &Annotator{
-		profile: p, header: header, options: options, sources: sources{moved: options.Moved},
+		profile: p, header: header, options: options, filter: *filter, sources: sources{moved: options.Moved},
 		hits: map[Function][]hit{}, totals: make([]profile.Weight, len(header.Events)),
 	}
 	for _, sample := range p.Samples {

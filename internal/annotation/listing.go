@@ -19,12 +19,14 @@ type Listing struct {
 	Global       []profile.Weight // the recording's
 	Address      uint64           // of the first instruction, in the object's file
 	Instructions []Instruction
+	Timed        bool     // some instruction has a Timing
 	Notes        []string // what the reader must know, such as that a source is missing or has changed
 }
 
 // Instruction is one instruction with all that is known about it.
 type Instruction struct {
 	disasm.Instruction
+	Timing
 	Weights []profile.Weight
 	Line    symbol.Line  // File is empty if it is not known
 	Source  []SourceLine // to show before it; empty while the line stays the same
@@ -85,7 +87,7 @@ func (a *Annotator) fill(l *Listing) error {
 			l.Local[column].Add(h.Weight)
 		}
 	}
-	if !a.options.NoLines {
+	if a.time(l); !a.options.NoLines {
 		for i := range l.Instructions {
 			l.Instructions[i].Line = code.line(l.Instructions[i].Address - l.Address)
 		}

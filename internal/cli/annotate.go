@@ -99,7 +99,7 @@ func (f *annotateFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err != nil {
 		return err
 	}
-	p, err := session.Profile(analyze.Grain{})
+	p, err := session.Profile(analyze.Grain{Blocks: slices.ContainsFunc(session.Header.Events, analyze.HasBranches)})
 	if err != nil {
 		return err
 	}

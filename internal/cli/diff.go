@@ -74,10 +74,13 @@ func (f *diffFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVarP(&f.diff.Periods, "period", "p", false, "add columns with the sums of the periods")
 	flags.BoolVarP(&f.diff.Formulas, "formula", "F", false, "add a column that shows the arithmetic")
 	flags.BoolVarP(&f.diff.BaselineOnly, "baseline-only", "b", false, "show only the rows that both the baseline and another file have")
+	flags.BoolVar(&f.diff.CyclesHistory, "cycles-hist", false, "with -c cycles, show how the difference varies over each block's first eight runs")
 	flags.StringVarP(&f.diff.Separator, "field-separator", "t", "", "put this `text` between fields, and show only perf's columns")
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print the rows and nothing else")
 	flags.BoolVarP(&f.force, "force", "f", false, "read recordings that belong to another user")
 }
+
+func (f *diffFlags) comparesCycles() bool { return f.diff.Comparison.Method == text.CompareCycles }
 
 func (f *diffFlags) check(paths []string) error {
 	switch len(paths) {
@@ -95,6 +98,10 @@ func (f *diffFlags) check(paths []string) error {
 	switch first := slices.Index(paths, "-"); {
 	case f.diff.Order < 0 || f.diff.Order >= len(paths):
 		return usagef("--order must be from 0, the baseline, to %d, the last file", len(paths)-1)
+	case f.diff.CyclesHistory && !f.comparesCycles():
+		return usagef("--cycles-hist goes with -c cycles")
+	case f.comparesCycles() && (f.table.sort != defaultDiffSort || f.diff.Formulas):
+		return usagef("-c cycles lists the blocks of each function, so it takes neither -s nor -F")
 	case len(f.times) > len(paths):
 		return usagef("--time has more parts than there are files")
 	case first >= 0 && slices.Contains(paths[first+1:], "-"):
@@ -139,7 +146,11 @@ func (f *diffFlags) open(cmd *cobra.Command, file *compared, number int) (err er
 	if f.reading.times = ""; number < len(f.times) {
 		f.reading.times = f.times[number]
 	}
+	if f.comparesCycles() && !slices.ContainsFunc(file.reader.Header().Events, analyze.HasBranches) {
+		return errNoBranches
+	}
 	if file.plan, err = f.table.plan(file.reader.Header(), &f.reading); err == nil {
+		file.plan.grain.Blocks = f.comparesCycles()
 		file.session, err = f.reading.open(cmd, file.reader, file.plan.stacks)
 	}
 	return err
@@ -221,12 +232,15 @@ func (f *diffFlags) differences(cmd *cobra.Command, files []*compared, events []
 	}
 	for _, row := range events {
 		tables, attr := make([]*profile.Table, len(files)), &row[0].Attr
+		blocks := make([][]profile.Block, len(files))
 		for i, event := range row {
 			tables[i] = files[i].Table([]int32{int32(event.Index)})
+			blocks[i], _ = files[i].Blocks(int32(event.Index), &f.reading.filter)
 		}
 		diffs = append(diffs, text.EventDiff{
 			Difference: profile.Differ(tables, alignments, files[0].plan.report.Relative), Name: row[0].Name,
 			IsTime: attr.IsSoftware(abi.SoftwareCPUClock) || attr.IsSoftware(abi.SoftwareTaskClock),
+			Blocks: profile.PairBlocks(blocks, alignments, files[0].Style), Baseline: files[0].Profile,
 		})
 	}
 	return diffs
@@ -241,6 +255,9 @@ func (f *diffFlags) finish(cmd *cobra.Command, file *compared) error {
 	}
 	if len(file.Samples) == 0 {
 		f.remark(cmd, "%s: there are no samples to compare", file.path)
+	}
+	if f.comparesCycles() && !file.HasRuns() {
+		f.remark(cmd, "%s: %s", file.path, noCycles)
 	}
 	for _, text := range stats.Notices() {
 		notice(cmd, "%s: %s", file.path, text)

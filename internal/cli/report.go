@@ -38,7 +38,7 @@ func newReportCommand() *cobra.Command {
 	f.reading.register(flags, "d")
 	f.table.register(flags)
 	flags.Bool("stdio", false, "print the report as text")
-	flags.Bool("no-branch-stack", true, "report on the sampled addresses, not on branches")
+	f.table.hardware.register(flags)
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print the rows and nothing else")
 	flags.BoolVarP(&f.reading.filter.HideUnnamed, "hide-unresolved", "U", false, "keep only the samples in functions that have a name")
 	flags.StringVar(&f.reading.filter.SymbolPart, "symbol-filter", "", "keep the samples in functions whose names contain this `text`")
@@ -66,6 +66,7 @@ func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 		return err
 	}
 	if !f.reading.quiet {
+		f.table.hardware.explain(cmd, plan, p, session.Header.Events)
 		f.explainGaps(cmd, p, session.Quality.Samples)
 	}
 	f.reading.finish(cmd, r, session)
@@ -77,6 +78,8 @@ func (f *reportFlags) explainGaps(cmd *cobra.Command, p *profile.Profile, record
 	switch sampled, gap := nameGap(p); {
 	case recorded == 0:
 		notice(cmd, "this recording has no samples; record a longer run, or at a higher rate (-F)")
+	case sampled == 0 && f.reading.times+f.reading.cpus == "":
+		notice(cmd, "none of the %d samples has a branch; --no-branch-stack shows them", recorded)
 	case sampled == 0:
 		notice(cmd, "none of the %d samples is within --time and --cpu", recorded)
 	case gap != "":

@@ -22,8 +22,9 @@ const (
 
 // tableFlags say what the rows and columns of a profile are, and how its call graphs look.
 type tableFlags struct {
-	flags  *pflag.FlagSet
-	report text.Report
+	flags    *pflag.FlagSet
+	report   text.Report
+	hardware hardwareFlags
 
 	sort, fields, parent, percentage    string
 	children, inverted, group           bool
@@ -69,7 +70,14 @@ func listAfter(usual, list string) string {
 	return list
 }
 
-func (f *tableFlags) layout(children bool) (text.Layout, error) {
+func (f *tableFlags) sortOrder(usual string) string {
+	if f.sort == defaultSort && !f.flags.Changed("sort") {
+		return usual
+	}
+	return listAfter(usual, f.sort)
+}
+
+func (f *tableFlags) layout(children bool, usualSort string) (text.Layout, error) {
 	var measures []string
 	for _, measure := range []struct {
 		wanted bool
@@ -82,7 +90,7 @@ func (f *tableFlags) layout(children bool) (text.Layout, error) {
 			measures = append(measures, measure.name)
 		}
 	}
-	sort, fields := listAfter(defaultSort, f.sort), f.fields
+	sort, fields := f.sortOrder(usualSort), f.fields
 	if more, adds := strings.CutPrefix(fields, "+"); adds {
 		measures, fields = append(measures, more), ""
 	} else if fields != "" && !f.flags.Changed("sort") {
@@ -99,12 +107,19 @@ func (f *tableFlags) layout(children bool) (text.Layout, error) {
 }
 
 func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tablePlan, error) {
-	hasStacks := slices.ContainsFunc(header.Events, analyze.HasStacks)
+	mode, usualSort, err := f.hardware.mode(header)
+	if err != nil {
+		return nil, err
+	}
+	hasStacks := mode == profile.Histories || mode != profile.Branches && slices.ContainsFunc(header.Events, analyze.HasStacks)
 	p := &tablePlan{report: f.report, query: profile.Query{
-		Children: f.children && hasStacks, Filter: reading.filter, Style: reading.style, OnlyParents: f.onlyParents,
+		Children: f.children && hasStacks && mode == 0, Filter: reading.filter, Style: reading.style, OnlyParents: f.onlyParents,
 	}}
-	var err error
-	if p.report.Layout, err = f.layout(p.query.Children); err != nil {
+	if p.report.Layout, err = f.layout(p.query.Children, usualSort); err != nil {
+		return nil, err
+	}
+	p.report.SortOrder = f.sortOrder(usualSort)
+	if err := f.hardware.plan(p, header, mode); err != nil {
 		return nil, err
 	}
 	if f.quantum <= 0 || f.percentage != "absolute" && f.percentage != "relative" {

@@ -14,6 +14,8 @@ func (f *File) Address(offset uint64) (address uint64, ok bool) {
 			if p.Flags&elf.PF_X != 0 {
 				break
 			}
+		} else if !ok && offset-p.Off < p.Memsz {
+			address, ok = offset-p.Off+p.Vaddr, true // .bss starts in the last page that is mapped from the file
 		}
 	}
 	return address, ok

@@ -116,7 +116,7 @@ func (h *Header) encodeFeatures() iter.Seq2[Feature, []byte] {
 // encodeFeature returns false for a feature that has nothing to say.
 func (h *Header) encodeFeature(f Feature) ([]byte, bool) {
 	if f == FeatureBranchStack {
-		return nil, h.Events[0].Attr.SampleType.Has(abi.SampleBranchStack)
+		return nil, h.Events[0].Attr.HasLatestBranches() // it makes perf report on branches
 	}
 	full, empty := encoder(h.Order), encoder(h.Order)
 	h.moveFeature(full, f)

@@ -11,6 +11,7 @@ type Context struct {
 	Pid, Tid int32
 	CPU      int32
 	Comm     timeline.CommID
+	Trait    int32  // from InternTrait; zero is none
 	Time     uint64 // rounded down to the view's quantum
 }
 
@@ -46,6 +47,9 @@ type Builder struct {
 	firstSamples []int32 // by stack
 	laterIDs     index
 	laterSamples []int32 // by number in laterIDs
+
+	traitSet
+	stretchSet
 }
 
 // Stack returns a stack's frames: the sampled address, then the callchain if any, leaf first.
@@ -93,10 +97,12 @@ func (b *Builder) Merge(other *Builder) {
 	for i, frame := range other.Frames {
 		frames[i] = b.Intern(frame.Offset, frame.Object, frame.Version, frame.Mode, frame.Return)
 	}
+	b.mergeTraits(other, frames)
 	contexts := make([]int32, len(other.Contexts))
 	for i, context := range other.Contexts {
 		contexts[i] = b.InternContext(context)
 	}
+	b.mergeStretches(other.stretches, frames, contexts)
 	stacks := b.stacks.adopt(&other.stacks, frames)
 	for _, sample := range other.Samples {
 		b.add(contexts[sample.Context], stacks[sample.Stack], sample.Weight)

@@ -16,14 +16,17 @@ type TreeOptions struct {
 	Threshold float64
 	Whole     uint64
 	Relative  bool
+	// Histories says that the profile has them, and that nodes are to sum their branches.
+	Histories bool
 }
 
 // Node is a run of frames that no path enters or leaves midway. A tree's root has no frames.
 type Node struct {
-	Frames   []int32 // for Forest.Label
-	Total    Weight  // of the paths through the run
-	Self     Weight  // of those that end with it
-	Children []Node  // the heaviest first
+	Frames   []int32      // for Forest.Label
+	Total    Weight       // of the paths through the run
+	Self     Weight       // of those that end with it
+	Children []Node       // the heaviest first
+	Ends     []BranchEnds // by frame, with Histories
 }
 
 // Forest makes the call trees of a table's rows, from the samples of its first event.
@@ -35,6 +38,7 @@ type Forest struct {
 	least   float64 // the smallest period that is shown, unless Relative
 
 	frames []int32   // every sample's path, as labels, and then endOfPath
+	ends   []int32   // beside frames, with Histories
 	starts [][]start // by row id
 }
 
@@ -73,6 +77,9 @@ func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
 		}
 		first := len(f.frames)
 		f.frames = append(f.appendPath(f.frames, stack[1:], f.labels.of), endOfPath)
+		if options.Histories {
+			f.ends = append(f.appendEnds(f.ends, sample), -1)
+		}
 		if give(s, t.sites.of[t.ownSite(stack[0])], start{int32(first), int32(i)}); !t.Children {
 			continue
 		}
@@ -176,6 +183,9 @@ func (g *Grower) grow(node *Node, trails, spare []trail) {
 	for _, b := range g.partition(spare, trails, branches, node.Total.Period-node.Self.Period) {
 		own := spare[b.next-b.size : b.next]
 		child := Node{Frames: g.commonFrames(own), Total: b.total}
+		if g.options.Histories {
+			child.Ends = g.sumEnds(own, len(child.Frames))
+		}
 		g.grow(&child, own, trails[b.next-b.size:b.next])
 		node.Children = append(node.Children, child)
 	}

@@ -49,11 +49,16 @@ func (g *grouping) intern(tuple []Value) int32 {
 	return id
 }
 
-func (p *Profile) groupContexts(keys []*Key) *grouping {
+func (p *Profile) groupContexts(keys []*Key, style Style) *grouping {
 	g, tuple := newGrouping(len(p.Contexts), len(keys)), make([]Value, len(keys))
 	for id := range p.Contexts {
 		for i, key := range keys {
-			tuple[i] = key.ofContext(p, &p.Contexts[id])
+			switch c := &p.Contexts[id]; {
+			case key.ofContext != nil:
+				tuple[i] = key.ofContext(p, c)
+			case c.Trait != 0: // otherwise the context is only that of some runs, and has no row
+				tuple[i] = key.ofTrait(traitView{p.Trait(c), p, c, style})
+			}
 		}
 		g.of[id] = g.intern(tuple)
 	}

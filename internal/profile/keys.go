@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,18 +47,23 @@ type Style struct {
 	Nanoseconds bool
 }
 
-// Key is something that samples are sorted by. Its value comes from a context, from a site, or from neither
-// for KeyParent.
+// Key is something that samples are sorted by. Its value comes from a context, from its trait, from a site, or
+// from none of them for KeyParent.
 type Key struct {
 	Name, Title string
 	// Needs says what must be known for the key to have its value.
 	NeedsLines, NeedsCPU, NeedsTime, NeedsThreads bool
+	Parts                                         TraitParts
+	PerSample                                     bool // a row shows the value's Number times its samples
 
 	ofContext  func(*Profile, *Context) Value
+	ofTrait    func(traitView) Value
 	ofSite     func(Site, Style) Value
 	perAddress bool                       // the value changes within a function
 	format     func(*Value, Style) string // nil means the Text
 }
+
+func (k *Key) isOfContext() bool { return k.ofContext != nil || k.ofTrait != nil }
 
 // Format spells a value. The result is as recorded: clean it before printing.
 func (k *Key) Format(v *Value, style Style) string {
@@ -84,7 +90,7 @@ func Keys() []*Key {
 	}
 	process := func(p *Profile, c *Context) Value { return thread(p, &Context{Tid: c.Pid}) }
 	scope := func(v *Value, _ Style) string { return v.Scope }
-	return []*Key{
+	keys := []*Key{
 		{Name: "pid", Title: "    Pid:Command", NeedsThreads: true, ofContext: thread, format: scope},
 		{Name: "tid", Title: "    Tid:Command", NeedsThreads: true, ofContext: thread, format: scope},
 		{Name: "tgid", Title: "   Tgid:Command", NeedsThreads: true, ofContext: process, format: scope},
@@ -98,6 +104,7 @@ func Keys() []*Key {
 		{Name: "srcfile", Title: "Source File", NeedsLines: true, ofSite: fileValue, perAddress: true},
 		{Name: "time", Title: "Time", NeedsTime: true, ofContext: timeValue, format: formatTime},
 	}
+	return slices.Concat(keys, accessKeys(), branchKeys())
 }
 
 // KeysNamed returns the keys with these names, which must exist.

@@ -75,7 +75,7 @@ func (p *Profile) Tabulate(q Query) *Tabulator {
 	var contextKeys, siteKeys []*Key
 	for _, key := range q.Keys {
 		switch {
-		case key.ofContext != nil:
+		case key.isOfContext():
 			t.places, contextKeys = append(t.places, len(contextKeys)), append(contextKeys, key)
 		case key.ofSite != nil:
 			t.places, siteKeys = append(t.places, len(siteKeys)), append(siteKeys, key)
@@ -83,7 +83,7 @@ func (p *Profile) Tabulate(q Query) *Tabulator {
 			t.places = append(t.places, 0)
 		}
 	}
-	t.contexts, t.sites = p.groupContexts(contextKeys), p.groupSites(siteKeys, q.Style)
+	t.contexts, t.sites = p.groupContexts(contextKeys, q.Style), p.groupSites(siteKeys, q.Style)
 	t.keptContexts, t.keptFrames = make([]bool, len(p.Contexts)), make([]bool, len(p.Frames))
 	for id := range p.Contexts {
 		c := &p.Contexts[id]
@@ -91,6 +91,9 @@ func (p *Profile) Tabulate(q Query) *Tabulator {
 	}
 	for id := range p.Frames {
 		t.keptFrames[id] = !q.Filter.PicksPlaces() || q.Filter.KeepsPlace(&p.Frames[id], &p.Places[id])
+	}
+	if q.Filter.PicksPlaces() && len(p.traits) > 0 && p.traits[0].From != NoFrame {
+		t.filterBySample()
 	}
 	if q.Parent != nil {
 		t.matchParents()
@@ -241,7 +244,7 @@ func (s *Stat) addSelf(weight Weight, mode abi.CPUMode) {
 // Value returns a row's value for the query's key at an index.
 func (t *Tabulator) Value(row *Row, key int) *Value {
 	switch k := t.Keys[key]; {
-	case k.ofContext != nil:
+	case k.isOfContext():
 		return &t.contexts.tuple(row.context)[t.places[key]]
 	case k.ofSite != nil:
 		return &t.sites.tuple(row.site)[t.places[key]]

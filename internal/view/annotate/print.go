@@ -67,7 +67,7 @@ func (p *speller) writePlainTitle(out io.Writer, eventName string) {
 	}
 	width := len(p.appendMeasures(nil, nil))
 	title := fmt.Sprintf(" %-*s|\tSource code & Disassembly of %s for %s (%d samples, percent: %v)",
-		width, p.Title(), safetext.Clean(object), eventName, p.Local[0].Count, p.PercentType)
+		width, p.Titles(p.Listing), safetext.Clean(object), eventName, p.Local[0].Count, p.PercentType)
 	fmt.Fprintf(out, "%s\n%s\n%*s :\n%*s : %016x <%s>:\n", title, strings.Repeat("-", len(title)+6), width, "", width, "", p.Address, safetext.Clean(p.Name))
 }
 
@@ -81,7 +81,7 @@ func (p *speller) writeBrowserTitle(out io.Writer, eventName string, leader *abi
 		rate = fmt.Sprintf(" %d Hz,", leader.SamplePeriod)
 	}
 	fmt.Fprintf(out, "Samples: %s,%s Event count (approx.): %d, [percent: %v]\n%s() %s\n %s\n", text.SamplesOf(sum.Count, len(p.Events), eventName),
-		rate, sum.Period, p.PercentType, safetext.Clean(p.Name), safetext.Clean(p.Object.Name), p.Title())
+		rate, sum.Period, p.PercentType, safetext.Clean(p.Name), safetext.Clean(p.Object.Name), p.Titles(p.Listing))
 }
 
 // writeSummary lists the lines that stand out, the heaviest first.

@@ -108,6 +108,14 @@ func (s *Style) Rows(l *annotation.Listing) []Row {
 // Title names the measures.
 func (s *Style) Title() string { return [...]string{"Percent", "Samples", "Period"}[s.Measure] }
 
+// Titles names all the columns of a listing's measures.
+func (s *Style) Titles(l *annotation.Listing) string {
+	if !l.Timed {
+		return s.Title()
+	}
+	return fmt.Sprintf("%-*s%*s%*s", s.speller(l, true).cell*len(l.Events)-1, s.Title(), timingWidth, "IPC", timingWidth, "Cycle")
+}
+
 // each visits the rows, with their strings in buffers that it reuses.
 func (p *speller) each(visit func(row Row, measures, text []byte)) {
 	var measures, text []byte
@@ -156,7 +164,23 @@ func (p *speller) appendMeasures(dst []byte, in *annotation.Instruction) []byte 
 		}
 		dst = appendRight(dst, text, p.cell)
 	}
+	if p.Timed {
+		dst = appendTiming(dst, in)
+	}
 	return dst
+}
+
+const timingWidth = 6
+
+func appendTiming(dst []byte, in *annotation.Instruction) []byte {
+	var ipc, cycles []byte
+	if in != nil && in.IPC > 0 {
+		ipc = strconv.AppendFloat(nil, in.IPC, 'f', 2, 64)
+	}
+	if in != nil && in.Cycles > 0 {
+		cycles = strconv.AppendUint(nil, in.Cycles, 10)
+	}
+	return appendRight(appendRight(dst, ipc, timingWidth), cycles, timingWidth)
 }
 
 func (p *speller) appendMeasure(dst []byte, weight profile.Weight, column int) []byte {

@@ -38,10 +38,15 @@ const (
 	fieldPhysAddr
 	fieldDataPageSize
 	fieldCodePageSize
+	fieldDataSource
+	fieldBranches
+	fieldBranchSymbols
+	fieldBranchOffsets
 
+	branchFields  = fieldBranches | fieldBranchSymbols | fieldBranchOffsets
 	placeFields   = fieldIP | fieldSymbol | fieldSymbolOffset | fieldObject
 	headingFields = fieldComm | fieldTid | fieldCPU | fieldTime | fieldEvent
-	memoryFields  = fieldAddr | fieldWeight | fieldInstructionLatency | fieldRetireLatency | fieldPhysAddr | fieldDataPageSize | fieldCodePageSize
+	memoryFields  = fieldAddr | fieldDataSource | fieldWeight | fieldInstructionLatency | fieldRetireLatency | fieldPhysAddr | fieldDataPageSize | fieldCodePageSize
 )
 
 func (f fields) has(some fields) bool { return f&some != 0 }
@@ -78,6 +83,10 @@ var knownFields = [...]field{
 	{"phys_addr", fieldPhysAddr, abi.SamplePhysAddr, ""},
 	{"data_page_size", fieldDataPageSize, abi.SampleDataPageSize, ""},
 	{"code_page_size", fieldCodePageSize, abi.SampleCodePageSize, ""},
+	{"data_src", fieldDataSource, abi.SampleDataSrc, "-d"},
+	{"brstack", fieldBranches, abi.SampleBranchStack, "-b"},
+	{"brstacksym", fieldBranchSymbols, abi.SampleBranchStack, "-b"},
+	{"brstackoff", fieldBranchOffsets, abi.SampleBranchStack, "-b"},
 }
 
 // FieldNames lists what -F accepts.

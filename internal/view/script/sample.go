@@ -23,6 +23,9 @@ type formatter struct {
 	threads [64]cachedThread
 	second  cachedNumber
 	period  cachedNumber
+
+	branchEnds  []branchEnd // by FrameID
+	dataSources [256]cachedNumber
 }
 
 type threadKey struct {
@@ -146,7 +149,7 @@ func (f *formatter) AppendSample(dst []byte, s *analyze.Sample) []byte {
 	} else if p.has(fieldIP) {
 		dst = f.appendFrame(dst, p, ' ', s.Stack[0], s.IP)
 	}
-	if p.has(fieldIntrRegs | fieldUserRegs | memoryFields) {
+	if p.has(fieldIntrRegs | fieldUserRegs | memoryFields | branchFields) {
 		dst = f.appendMachineState(dst, p, s)
 	}
 	return append(dst, '\n')
@@ -162,6 +165,9 @@ func (f *formatter) appendAccess(dst []byte, p *plan, s *analyze.Sample) []byte 
 			place := f.worker.Describe(id, profile.Detail{})
 			dst = f.appendSite(dst, p.fields&^fieldLine, profile.Site{Frame: f.worker.Frame(id), Place: &place})
 		}
+	}
+	if p.has(fieldDataSource) {
+		dst = f.appendDataSource(dst, abi.DataSource(s.DataSrc))
 	}
 	if p.has(fieldWeight) {
 		dst = appendDecimal(dst, s.Weight, 16)
@@ -183,14 +189,17 @@ func (f *formatter) appendMachineState(dst []byte, p *plan, s *analyze.Sample) [
 	if p.has(fieldUserRegs) {
 		dst = f.appendRegisters(dst, &s.UserRegs)
 	}
+	if p.has(branchFields) {
+		dst = f.appendBranches(dst, p, s)
+	}
 	if p.has(fieldPhysAddr) {
 		dst = appendAddress(dst, s.PhysAddr)
 	}
 	if p.has(fieldDataPageSize) {
-		dst = appendPageSize(dst, s.DataPageSize)
+		dst = append(append(dst, ' '), abi.PageSize(s.DataPageSize)...)
 	}
 	if p.has(fieldCodePageSize) {
-		dst = appendPageSize(dst, s.CodePageSize)
+		dst = append(append(dst, ' '), abi.PageSize(s.CodePageSize)...)
 	}
 	return dst
 }
@@ -206,12 +215,4 @@ func (f *formatter) appendRegisters(dst []byte, registers *abi.Registers) []byte
 		dst = fmt.Appendf(dst, "%5s:%#x ", dump.RegisterName(f.worker.Header.Arch, number), value)
 	}
 	return dst
-}
-
-func appendPageSize(dst []byte, size uint64) []byte {
-	if size == 0 {
-		return append(dst, " N/A"...)
-	}
-	unit := min((bits.Len64(size)-1)/10, 3)
-	return fmt.Appendf(dst, " %d%c", size>>(10*unit), "BKMG"[unit])
 }

@@ -89,6 +89,13 @@ func (g *CallGraph) String() string { return fmt.Sprintf("%s,%g", g.Mode, g.Thre
 // Type is part of pflag.Value.
 func (*CallGraph) Type() string { return "words" }
 
+// UseAddresses names frames by address, unless the user chose lines.
+func (g *CallGraph) UseAddresses() {
+	if g.key == byFunction {
+		g.key = byAddress
+	}
+}
+
 // NeedsLines reports whether frames are named with their source lines.
 func (g *CallGraph) NeedsLines() bool { return g.Mode != GraphNone && g.key != byFunction }
 

@@ -11,12 +11,14 @@ import (
 	"github.com/perfx/perfx/internal/safetext"
 )
 
-// Column is a measure, or else a sort key.
+// Column is a measure, a sort key, or a summary of what hardware said.
 type Column struct {
 	Name, Title string
 	Key         *profile.Key
 	Measure     func(*profile.Stat) uint64
-	isCount     bool // printed as it is, not as a share of the event's period
+	isCount     bool               // printed as it is, not as a share of the event's period
+	Parts       profile.TraitParts // what it needs from hardware
+	summary     func(*profile.TraitTotals) string
 }
 
 // The names of the measures.
@@ -44,9 +46,9 @@ func allColumns() []Column {
 		{Name: Period, Title: "Period", Measure: func(s *stat) uint64 { return s.Period }, isCount: true},
 	}
 	for _, key := range profile.Keys() {
-		columns = append(columns, Column{Name: key.Name, Title: key.Title, Key: key})
+		columns = append(columns, Column{Name: key.Name, Title: key.Title, Key: key, Parts: key.Parts})
 	}
-	return columns
+	return append(columns, traitColumns()...)
 }
 
 // ColumnNames lists the measures and the sort keys.
@@ -124,7 +126,9 @@ func (l *Layout) keyIndex(column *Column) int {
 // Criteria returns the order of the rows of a table made with Keys.
 func (l *Layout) Criteria() (criteria []profile.Criterion) {
 	for _, column := range l.Sorted {
-		criteria = append(criteria, profile.Criterion{Measure: column.Measure, Key: l.keyIndex(&column)})
+		if column.summary == nil {
+			criteria = append(criteria, profile.Criterion{Measure: column.Measure, Key: l.keyIndex(&column)})
+		}
 		if column.Name == OverheadChildren {
 			criteria = append(criteria, profile.Criterion{Measure: func(s *profile.Stat) uint64 { return s.Depth }})
 		}

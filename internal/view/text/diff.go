@@ -15,15 +15,16 @@ const periodWidth, formulaWidth = 14, 70
 
 // Diff says how to print the differences between recordings.
 type Diff struct {
-	Files        []string // the baseline first
-	Comparison   Comparison
-	Order        int // the file whose column orders the rows
-	Separator    string
-	Periods      bool
-	Formulas     bool
-	BaselineOnly bool // leave out the rows that the baseline lacks, or that only it has
-	Verbose      bool
-	Quiet        bool
+	Files         []string // the baseline first
+	Comparison    Comparison
+	Order         int // the file whose column orders the rows
+	Separator     string
+	Periods       bool
+	Formulas      bool
+	BaselineOnly  bool // leave out the rows that the baseline lacks, or that only it has
+	CyclesHistory bool
+	Verbose       bool
+	Quiet         bool
 }
 
 // EventDiff is the difference in one event.
@@ -31,20 +32,25 @@ type EventDiff struct {
 	*profile.Difference
 	Name   string
 	IsTime bool // periods are nanoseconds
+
+	// For CompareCycles.
+	Blocks   map[profile.BlockOwner][]profile.BlockPair
+	Baseline *profile.Profile
 }
 
 // diffTable prints one EventDiff.
 type diffTable struct {
 	*Diff
 	*EventDiff
-	grid grid
+	grid  grid
+	pairs []profile.BlockPair // by row, for CompareCycles
 }
 
 // Write prints one table for each event.
 func (d *Diff) Write(out io.Writer, events []EventDiff) error {
 	var text []byte
 	for i := range events {
-		t := &diffTable{d, &events[i], grid{separator: d.Separator}}
+		t := &diffTable{Diff: d, EventDiff: &events[i], grid: grid{separator: d.Separator}}
 		t.arrange()
 		if t.fill(); !d.Quiet {
 			if i > 0 {
@@ -64,16 +70,22 @@ func (t *diffTable) arrange() {
 			return !m.Has(0) || !slices.ContainsFunc(m.Rows[1:], func(r *profile.Row) bool { return r != nil })
 		})
 	}
-	t.Sort(t.Order, func(m *profile.Match) float64 {
-		if t.Order == 0 {
-			return float64(m.Weights[0].Period)
-		}
-		return t.Comparison.score(t.Difference, m, t.Order)
-	})
+	if t.Order == 0 || t.comparesCycles() {
+		t.Sort(0, func(m *profile.Match) float64 { return float64(m.Weights[0].Period) })
+	} else {
+		t.Sort(t.Order, func(m *profile.Match) float64 { return t.Comparison.score(t.Difference, m, t.Order) })
+	}
+	if t.comparesCycles() {
+		t.expandBlocks()
+	}
+}
+
+func (t *diffTable) comparesCycles() bool {
+	return t.Comparison.Method == CompareCycles
 }
 
 // showsChanges reports whether to add what perf lacks. Scripts that ask for a separator expect perf's columns.
-func (t *diffTable) showsChanges() bool { return t.Separator == "" }
+func (t *diffTable) showsChanges() bool { return t.Separator == "" && !t.comparesCycles() }
 
 func (t *diffTable) appendHeading(dst []byte) []byte {
 	dst = fmt.Appendf(dst, "# Event '%s'\n#\n", safetext.Clean(t.Name))
@@ -149,8 +161,11 @@ func (t *diffTable) addKeys() {
 }
 
 func (t *diffTable) addFile(file int) {
-	title, width := t.Comparison.title()
-	t.addWhereSampled(title, width, file, func(m *profile.Match) string { return t.Comparison.result(t.Difference, m, file) })
+	if title, width := t.Comparison.title(); t.comparesCycles() {
+		t.addCycles(file)
+	} else {
+		t.addWhereSampled(title, width, file, func(m *profile.Match) string { return t.Comparison.result(t.Difference, m, file) })
+	}
 	if t.Formulas {
 		t.addWhereSampled("Formula", formulaWidth, file, func(m *profile.Match) string { return t.Comparison.formula(t.Difference, m, file) })
 	}

@@ -37,6 +37,10 @@ type Report struct {
 	Verbose      bool // give each symbol's address and source
 	Quiet        bool // print only the rows
 	AfterHeader  bool // the recording's header has been printed
+
+	Mode      profile.TraitParts // Branches, Accesses or Histories, as in the profile's grain; zero for plain samples
+	Blocks    bool               // list blocks in place of rows
+	SortOrder string             // as the user gave it
 }
 
 // Write prints one table for each event or group that has samples. The tabulator's keys are the layout's.
@@ -53,14 +57,23 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 	}
 	for _, group := range r.Grouping.Groups(tabulator.Profile, events) {
 		t := r.newTable(tabulator.Table(group.Events))
-		err := comment(t.appendTitles(t.appendTotals(nil, group.Name)))
-		if err == nil {
-			err = t.writeRows(printer, r.CallGraph.Mode != GraphNone && analyze.HasStacks(events[group.Leader]))
+		err := comment(t.appendTotals(nil, group.Name))
+		if err == nil && r.Blocks {
+			_, err = out.Write(t.appendBlocks(nil))
+		} else if err == nil {
+			hasStacks := r.Mode == profile.Histories || analyze.HasStacks(events[group.Leader])
+			err = cmp.Or(comment(t.appendTitles(nil)), t.writeRows(printer, r.CallGraph.Mode != GraphNone && hasStacks))
 		}
 		if err == nil {
 			err = comment([]byte("\n\n"))
 		}
 		if err != nil {
+			return err
+		}
+	}
+	if r.Mode == profile.Branches {
+		totals := tabulator.BranchTotals()
+		if err := comment(appendBranchStatistics(nil, &totals)); err != nil {
 			return err
 		}
 	}
@@ -130,7 +143,13 @@ func (t *table) appendTotals(dst []byte, name string) []byte {
 	for _, total := range t.totals {
 		sum.Add(total)
 	}
-	return fmt.Appendf(dst, "# Samples: %s\n# Event count (approx.): %d\n#\n", SamplesOf(sum.Count, len(t.Events), name), sum.Period)
+	if t.Mode == profile.Branches {
+		sum.Count = t.BranchSamples(t.Relative)
+	}
+	if dst = fmt.Appendf(dst, "# Samples: %s\n", SamplesOf(sum.Count, len(t.Events), name)); t.Mode == profile.Accesses {
+		return fmt.Appendf(dst, "# Total weight : %d\n# Sort order   : %s\n#\n", sum.Period, safetext.Clean(t.SortOrder))
+	}
+	return fmt.Appendf(dst, "# Event count (approx.): %d\n#\n", sum.Period)
 }
 
 // SamplesOf returns "12K of event 'NAME'".

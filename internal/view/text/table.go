@@ -28,6 +28,8 @@ type table struct {
 	totals []profile.Weight // what shares are of
 	cells  [][]string       // by column and row, for keys
 	widths []int            // by column; of one event's part, for a measure
+
+	traitTotals []profile.TraitTotals // by row, once a column needs them
 }
 
 func (r *Report) newTable(sums *profile.Table) *table {
@@ -55,7 +57,7 @@ func (t *table) measure(at int) {
 		least = 1
 	)
 	switch {
-	case column.Key != nil:
+	case column.Measure == nil:
 		cells, width = t.spell(column), len(column.Title)
 		for _, cell := range cells {
 			width = max(width, utf8.RuneCountInString(cell))
@@ -73,9 +75,16 @@ func (t *table) measure(at int) {
 }
 
 func (t *table) spell(column *Column) []string {
+	if column.summary != nil {
+		return t.summarize(column)
+	}
 	cells, key := make([]string, len(t.rows)), t.Layout.keyIndex(column)
 	for i := range t.rows {
-		cell := column.Key.Format(t.Value(&t.rows[i], key), t.Style)
+		value := t.Value(&t.rows[i], key)
+		if column.Key.PerSample {
+			value = &profile.Value{Number: value.Number * t.rows[i].Stats[0].Count}
+		}
+		cell := column.Key.Format(value, t.Style)
 		if t.Verbose && column.Name == profile.KeySymbol {
 			cell = t.source(t.Site(&t.rows[i])) + cell
 		}
@@ -108,7 +117,7 @@ func (t *table) appendTitles(dst []byte) []byte {
 		if column.Name == Overhead && t.Children {
 			title = "Self"
 		}
-		if column.Key != nil {
+		if column.Measure == nil {
 			title = fmt.Sprintf("%-*.*s", width, width, title)
 		} else {
 			width *= len(t.Events)

@@ -36,7 +36,7 @@ func newTrees(t *table) *trees {
 	g := &t.CallGraph
 	forest := t.Forest(t.rows, profile.TreeOptions{
 		Keys: g.keys(), CallerFirst: g.Order == OrderCaller,
-		Threshold: g.Threshold, Whole: t.totals[0].Period, Relative: g.Mode == GraphRelative,
+		Threshold: g.Threshold, Whole: t.totals[0].Period, Relative: g.Mode == GraphRelative, Histories: t.Mode == profile.Histories,
 	})
 	return &trees{t, forest, make([]*treeWriter, parallel.Workers())}
 }
@@ -81,6 +81,14 @@ func (w *treeWriter) label(frame int32) string {
 	return w.labels[frame]
 }
 
+// frame spells one of a node's frames.
+func (w *treeWriter) frame(node *profile.Node, at int) string {
+	if node.Ends != nil {
+		return w.label(node.Frames[at]) + branchNote(&node.Ends[at])
+	}
+	return w.label(node.Frames[at])
+}
+
 func (w *treeWriter) value(weight profile.Weight, whole uint64) {
 	switch w.CallGraph.value {
 	case asPeriod:
@@ -107,14 +115,14 @@ func (w *treeWriter) tree(root *profile.Node, row *profile.Row) {
 		if w.Keys[0].Name == profile.KeySymbol && w.label(frames[0]) == profile.FunctionLabel(w.Value(row, 0)) {
 			frames = frames[1:] // the row has just said it
 		}
-		for i, frame := range frames {
+		for i := range frames {
 			if i == 0 {
 				w.write(margin, "|\n", margin, "---")
 				margin += "   "
 			} else {
 				w.write(margin)
 			}
-			w.write(w.label(frame), "\n")
+			w.write(w.frame(trunk, len(trunk.Frames)-len(frames)+i), "\n")
 		}
 		node = trunk
 	}
@@ -142,9 +150,9 @@ func (w *treeWriter) branches(node *profile.Node, margin string) {
 		if i == len(node.Children)-1 && rest.Period == 0 {
 			level = levelBlank
 		}
-		fork(level, child.Total, w.label(child.Frames[0]))
-		for _, frame := range child.Frames[1:] {
-			w.write(margin, level, w.label(frame), "\n")
+		fork(level, child.Total, w.frame(child, 0))
+		for at := 1; at < len(child.Frames); at++ {
+			w.write(margin, level, w.frame(child, at), "\n")
 		}
 		w.branches(child, margin+level)
 	}
