@@ -10,10 +10,11 @@ import (
 )
 
 type reportFlags struct {
-	input   inputFlags
-	inspect inspectFlags
-	reading readingFlags
-	table   tableFlags
+	input      inputFlags
+	inspect    inspectFlags
+	reading    readingFlags
+	table      tableFlags
+	annotation annotationFlags
 }
 
 func newReportCommand() *cobra.Command {
@@ -37,6 +38,7 @@ func newReportCommand() *cobra.Command {
 	f.inspect.registerStats(flags)
 	f.reading.register(flags, "d")
 	f.table.register(flags)
+	f.annotation.register(flags)
 	flags.Bool("stdio", false, "print the report as text")
 	f.table.hardware.register(flags)
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print the rows and nothing else")

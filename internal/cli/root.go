@@ -54,6 +54,9 @@ func Run(args []string) int {
 	root := newRoot()
 	cmd, args, err := normalize(root, args)
 	if err == nil {
+		err = applyConfig(cmd)
+	}
+	if err == nil {
 		err = execute(root, cmd, args)
 	}
 	var (

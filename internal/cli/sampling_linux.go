@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,6 +25,7 @@ import (
 type samplingFlags struct {
 	events    eventFlags
 	chosen    capture.Sampling
+	usual     capture.Sampling // the stacks that -g stands for
 	stacks    bool
 	anyBranch bool
 }
@@ -61,7 +63,15 @@ func (f *samplingFlags) register(flags *pflag.FlagSet) {
 	flags.FuncP("freq", "F", "take `HZ` samples a second of CPU time, or max (default 4000, and 1000 with -g)", f.setFrequency)
 	flags.Uint64VarP(&o.Period, "count", "c", 0, "take a sample every `N` events")
 	flags.BoolVarP(&f.stacks, "stacks", "g", false, "record whole stacks; the same as --call-graph auto")
-	flags.Func("call-graph", "record stacks by this `METHOD`: auto, fp[,DEPTH], dwarf[,BYTES], lbr or no", f.setCallGraph)
+	flags.Func("call-graph", "record stacks by this `METHOD`: auto, fp[,DEPTH], dwarf[,BYTES], lbr or no", func(text string) error { return setCallGraph(o, text) })
+	flags.Func(usualMethodFlag, "", func(text string) error { return setCallGraph(&f.usual, text) })
+	flags.Func(usualDumpFlag, "", func(text string) error {
+		var dwarf capture.Sampling
+		err := setCallGraph(&dwarf, "dwarf,"+text)
+		f.usual.StackDump = dwarf.StackDump
+		return err
+	})
+	flags.Lookup(usualMethodFlag).Hidden, flags.Lookup(usualDumpFlag).Hidden = true, true
 	flags.BoolVar(&o.UserStacks, "user-callchains", false, "leave the kernel's frames out of stacks")
 	flags.BoolVarP(&f.anyBranch, "branch-any", "b", false, "record the last branches; the same as -j any")
 	flags.FuncP("branch-filter", "j", "record the last branches of these `KINDS`, as in any_call,u", f.setBranches)
@@ -96,7 +106,10 @@ func (f *samplingFlags) resolve(flags *pflag.FlagSet, target capture.Target) (ch
 		}
 	}
 	if f.stacks && o.CallGraph == "" {
-		o.CallGraph = capture.CallGraphAuto
+		o.CallGraph, o.MaxStack = cmp.Or(f.usual.CallGraph, capture.CallGraphAuto), f.usual.MaxStack
+	}
+	if o.CallGraph == capture.CallGraphDwarf {
+		o.StackDump = cmp.Or(o.StackDump, f.usual.StackDump)
 	}
 	const levels = abi.BranchUser | abi.BranchKernel | abi.BranchHV
 	if f.anyBranch || o.Branches != 0 && o.Branches&^levels == 0 {
@@ -128,10 +141,9 @@ func (f *samplingFlags) setFrequency(text string) (err error) {
 	return nil
 }
 
-func (f *samplingFlags) setCallGraph(text string) error {
+func setCallGraph(o *capture.Sampling, text string) error {
 	method, detail, hasDetail := strings.Cut(text, ",")
 	number, _ := strconv.ParseUint(detail, 10, 16)
-	o := &f.chosen
 	switch o.CallGraph = capture.CallGraph(method); {
 	case !slices.Contains([]string{"auto", "fp", "dwarf", "lbr", "no"}, method):
 		return errors.New("the methods are auto, fp, dwarf, lbr and no")

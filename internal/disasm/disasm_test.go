@@ -61,7 +61,8 @@ func cutAtFunctions(t *testing.T, path string, all []Instruction) (pieces [][]In
 }
 
 func isData(in Instruction) bool {
-	return strings.Contains(in.Mnemonic+in.Operands, "(bad)") || in.Mnemonic == ".byte" || in.Mnemonic == ".long"
+	return strings.Contains(in.Mnemonic+in.Operands, "(bad)") || in.Mnemonic == ".byte" || in.Mnemonic == ".long" ||
+		strings.HasPrefix(in.Mnemonic, "rex") && !strings.Contains(in.Mnemonic, " ") // a prefix of nothing: a capital letter
 }
 
 func TestBoundariesAndTargetsEqualObjdumps(t *testing.T) {
