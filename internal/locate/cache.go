@@ -160,11 +160,20 @@ func (c Cache) AddKernel() error {
 	if held, ok := c.Lookup(id, PartKallsyms); id == "" || ok && showsAddresses(held) || !showsAddresses(runningKallsyms) {
 		return nil
 	}
-	text, err := readText(runningKallsyms, kallsyms.MaxSize)
+	list, err := os.Open(runningKallsyms)
 	if err != nil {
 		return err
 	}
-	return c.Add(KernelName, id, PartKallsyms, bytes.NewReader(text))
+	defer list.Close()
+	// The kernel prints the list slowly, so the writing goes on beside it.
+	source, sink := io.Pipe()
+	defer source.Close()
+	go func() {
+		pieces := bufio.NewWriterSize(sink, 128<<10)
+		_, err := pieces.ReadFrom(list)
+		sink.CloseWithError(errors.Join(err, pieces.Flush()))
+	}()
+	return c.Add(KernelName, id, PartKallsyms, source)
 }
 
 // showsAddresses reads a kallsyms file as far as its first function.
