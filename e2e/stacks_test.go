@@ -236,3 +236,20 @@ func TestPerfReadsStacksUnwoundWhileRecording(t *testing.T) {
 		}
 	}
 }
+
+func TestStacksAreCutShortRatherThanLostWhenTheRecorderFallsBehind(t *testing.T) {
+	testenv.Root(t) // for rings that outlast a loaded machine's delays
+	box := testenv.New(t)
+	program := box.Compile("shapes", "g++", shapesSource, "-O2", "-pthread")
+	// Nothing reads the recording until the program has ended, and by then its dumps come to over 100 MB.
+	script := fmt.Sprintf("%s record -g -F 8000 -m 128M -o - -- sh -c '%s wide 50; touch ended' | { until [ -e ended ]; do sleep 0.05; done; cat >perf.data; }",
+		testenv.Binary(t), program)
+	if message := box.Run("sh", "-c", script).Stderr; strings.Contains(message, "lost") || !strings.Contains(message, "faster than the recorder") {
+		t.Errorf("record said:\n%s", message)
+	}
+	stacks := userStacks(box)
+	wantChain(t, stacks, "spin", underSpin+`(?:(?:wide ){50}`+fromMain+`|wide \[truncated\] )`)
+	if !slices.Contains(stacks, "leaf spin wide [truncated] ") {
+		t.Error("no stack was cut short")
+	}
+}

@@ -55,6 +55,9 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 	p.keeper = newKeeper(options.Cache, stream, p.header)
 	if p.stacks = newUnwinding(options.Cache, stream, p.header); p.stacks != nil {
 		p.keeper.mapped = p.stacks.files
+		if level := &p.header.Compression.Level; *level > 0 {
+			*level = max(*level, chainCompression)
+		}
 	}
 	if p.writer, err = out.newWriter(p.header); err != nil {
 		return nil, out.explain(err)

@@ -18,6 +18,9 @@ const (
 	behindBacklog = maxBacklog / 2
 	behindDump    = 512
 
+	// chainCompression is the least zstd level for callchains. They are so little data that its cost does not show.
+	chainCompression = 6
+
 	// history is how long address spaces are remembered. The rings' samples are never that far apart.
 	history = uint64(5 * time.Second)
 )
