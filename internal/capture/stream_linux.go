@@ -116,6 +116,8 @@ func openStream(parsed []event.Event, scope *Scope, sampling Sampling) (*Stream,
 			retries--
 		case !errors.As(err, new(ringError)):
 			return nil, err
+		case sidebandSize == sidebandRing && size > sidebandRing:
+			sidebandSize /= 2 // the usual limits are a page a CPU short of sample rings twice the size
 		case sampling.RingPages == 0 && size > max(smallest, sidebandSize, 2*int(events[0].Attr.SampleStackUser+8)):
 			size /= 2
 		case sidebandSize > smallest:

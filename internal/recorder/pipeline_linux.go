@@ -90,6 +90,7 @@ func (p *pipeline) start() error {
 
 func (p *pipeline) drain() {
 	defer close(p.drained)
+	defer stayResponsive()()
 	for more := true; more; {
 		for p.backlog.Load() > maxBacklog {
 			<-p.progress

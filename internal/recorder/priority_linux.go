@@ -1,0 +1,27 @@
+package recorder
+
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perfx/perfx/internal/parallel"
+)
+
+// stayResponsive has the calling goroutine run soon after each wake-up, even with every CPU busy. An ordinary user's
+// rings hold only 16 ms of stack dumps at 4,000 Hz. The goroutine must call the result and end.
+func stayResponsive() (done func()) {
+	// Our other goroutines hold their Ps while they wait for a CPU, and one that finds no P waits with them.
+	const otherGoroutines = 6
+	before := runtime.GOMAXPROCS(parallel.Workers() + otherGoroutines)
+
+	// Since Linux 6.12 a thread with a shorter time slice preempts others when it wakes, and gets no more CPU time for it.
+	// Earlier kernels ignore the request. The thread ends with the goroutine.
+	runtime.LockOSThread()
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+		attr.Runtime = uint64(500 * time.Microsecond)
+		_ = unix.SchedSetAttr(0, attr, 0) // it only helps
+	}
+	return func() { runtime.GOMAXPROCS(before) }
+}
