@@ -236,6 +236,22 @@ func TestStatIntervalsAddUp(t *testing.T) {
 	}
 }
 
+func TestStatToolEvents(t *testing.T) {
+	s := testenv.Unprivileged(t)
+	const tools = "duration_time,user_time,system_time,task-clock"
+	text := s.Run("perfx", "stat", "-x,", "-e", tools, compileBusy(s), "faults", "20000", "milliseconds", "50").Stderr
+	var values []float64
+	for _, row := range statRows(text) {
+		value, _ := strconv.ParseFloat(row[0], 64)
+		values = append(values, value)
+	}
+	if ratio := (values[1] + values[2]) / (values[3] * 1e6); values[0] < 50e6 || ratio < 0.5 || ratio > 3 {
+		t.Error(text)
+	}
+	// Nothing tells the CPU times of a running command and its children.
+	wantText(t, s.Run("perfx", "stat", "-x,", "-e", "user_time", "-I", "60000", "--summary", "true").Stderr, `^[\d.]+,<not counted>,.*\nsummary,\d+,`)
+}
+
 func TestStatDelay(t *testing.T) {
 	s := testenv.Unprivileged(t)
 	busy := compileBusy(s)

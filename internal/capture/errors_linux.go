@@ -58,6 +58,8 @@ func explain(err error, e *event.Event, at Place) error {
 		return unsupported(" with a branch stack: that takes a hardware event on a CPU that records branches; leave out -b, -j and --call-graph lbr")
 	case is(unix.ENOENT, unix.ENODEV, unix.ENXIO):
 		return unsupported(" on this machine; virtual machines often have no hardware counters: try -e cpu-clock, or see 'perfx list'")
+	case e.Attr.Type == abi.TypeBreakpoint:
+		return unsupported(": its address must be a multiple of its length, and x86 cannot watch reads alone; try /1 or :rw")
 	case e.Member:
 		return unsupported(" in its group, which may need more counters than the CPU has; split the group, or add the modifier W")
 	case e.Attr.Precise() > 0 && !e.Modifiers.Has("P"):

@@ -121,10 +121,10 @@ func (c *counters) start() (*snapshot, error) {
 	return first, byHand.Enable()
 }
 
-// readTimes asks /proc, which counts in hundredths of a second. The end of a workload gives better.
+// readTimes asks /proc, which knows whole processes only, in hundredths of a second.
 func (c *counters) readTimes(s *snapshot) {
 	s.noTimes = true
-	if len(c.scope.Threads) > 0 && slices.ContainsFunc(c.sources, func(s source) bool { return s.Tool > event.DurationTime }) {
+	if len(c.scope.Pids) > 0 && len(c.scope.Tids) == 0 && slices.ContainsFunc(c.sources, func(s source) bool { return s.Tool > event.DurationTime }) {
 		var complete bool
 		s.user, s.system, complete = c.scope.CPUTime()
 		s.noTimes = !complete

@@ -137,12 +137,12 @@ func (r *run) count() error {
 //
 // As a rule the events are opened, disabled, on this thread. The workload inherits them, and its exec enables its own
 // copies only. That saves the helper process, which is most of the start-up time. But events that must not be inherited,
-// or are enabled later by hand, have to be the workload's own, and so does the pid whose times intervals read.
+// or are enabled later by hand, have to be the workload's own.
 func (r *run) launch() (err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	task := syscall.Gettid()
-	if r.Target.IsWorkload() && (r.NoInherit || r.Delay > 0 || r.Interval > 0) {
+	if r.Target.IsWorkload() && (r.NoInherit || r.Delay > 0) {
 		if r.child, err = launch.Prepare(r.Command); err != nil {
 			return err
 		}
@@ -259,21 +259,19 @@ func (r *run) finish() error {
 	if r.child != nil {
 		r.Exit = r.child.Wait()
 	}
-	first := *r.first
-	if r.Target.IsWorkload() {
-		end.user, end.system, end.noTimes = r.Exit.User, r.Exit.System, false
-		if r.Delay == 0 {
-			end.at = max(r.Exit.Elapsed, r.last.at)
-			first = snapshot{}
-		}
+	whole := r.Target.IsWorkload() && r.Delay == 0
+	if whole {
+		end.at = max(r.Exit.Elapsed, r.last.at)
 	}
-	// /proc's times for the last interval were rounded, and include the launch.
-	r.last.user, r.last.system = min(r.last.user, end.user), min(r.last.system, end.system)
 	if err := r.report(end); err != nil {
 		return err
 	}
-	// The workload's own figure covers its whole life, and all its children.
-	end.switches, end.hasSwitches = r.Exit.Switches, r.Target.IsWorkload() && r.Delay == 0 && !r.NoInherit
-	r.Result = r.between(&first, end)
+	if whole {
+		// The workload's own figures cover all its life, and all its children, and no part of either.
+		r.first = &snapshot{}
+		end.user, end.system, end.noTimes = r.Exit.User, r.Exit.System, false
+		end.switches, end.hasSwitches = r.Exit.Switches, !r.NoInherit
+	}
+	r.Result = r.between(r.first, end)
 	return nil
 }
