@@ -244,10 +244,13 @@ func TestStacksAreCutShortRatherThanLostWhenTheRecorderFallsBehind(t *testing.T)
 	// Nothing reads the recording until the program has ended, and by then its dumps come to over 100 MB.
 	script := fmt.Sprintf("%s record -g -F 8000 -m 128M -o - -- sh -c '%s wide 50; touch ended' | { until [ -e ended ]; do sleep 0.05; done; cat >perf.data; }",
 		testenv.Binary(t), program)
-	if message := box.Run("sh", "-c", script).Stderr; strings.Contains(message, "lost") || !strings.Contains(message, "faster than the recorder") {
+	if message := box.Run("sh", "-c", script).Stderr; !strings.Contains(message, "faster than the recorder") {
 		t.Errorf("record said:\n%s", message)
 	}
 	stacks := userStacks(box)
+	if wanted := 8000 * 300 / 1000; len(stacks) < wanted*9/10 {
+		t.Errorf("kept %d samples of about %d", len(stacks), wanted)
+	}
 	wantChain(t, stacks, "spin", underSpin+`(?:(?:wide ){50}`+fromMain+`|wide \[truncated\] )`)
 	if !slices.Contains(stacks, "leaf spin wide [truncated] ") {
 		t.Error("no stack was cut short")

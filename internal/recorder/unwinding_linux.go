@@ -21,6 +21,10 @@ const (
 	// chainCompression is the least zstd level for callchains. They are so little data that its cost does not show.
 	chainCompression = 6
 
+	// A collection stops every goroutine, and on a busy machine for longer than the rings last. The collector paces
+	// itself by the live heap, so this much, which is never touched, puts off the first one past most recordings.
+	ballastSize = 16 << 20
+
 	// history is how long address spaces are remembered. The rings' samples are never that far apart.
 	history = uint64(5 * time.Second)
 )
@@ -32,6 +36,7 @@ type unwinding struct {
 	files   *mappedFiles
 	finder  *locate.Finder
 	offered int // objects
+	ballast []byte
 
 	timeline *timeline.Timeline
 	cursor   *timeline.Cursor
@@ -67,7 +72,7 @@ func newUnwinding(cacheDir string, stream *capture.Stream, header *perfdata.Head
 	origin := locate.Origin{Arch: header.Arch, Hostname: header.Hostname, OSRelease: header.OSRelease}
 	finder, spaces := locate.NewFinder(locate.Options{CacheDir: cacheDir}, origin), timeline.New()
 	return &unwinding{
-		stream: stream, stored: stored, files: new(mappedFiles), finder: finder,
+		stream: stream, stored: stored, files: new(mappedFiles), finder: finder, ballast: make([]byte, ballastSize),
 		timeline: spaces, cursor: spaces.NewCursor(), unwinder: unwind.NewTables(finder, header.Arch).NewUnwinder(),
 	}
 }
