@@ -16,7 +16,7 @@ const (
 	moduleText          = 22
 	moduleFuncDataGo118 = 38
 	moduleFuncDataGo120 = 40
-	moduleWords         = 41
+	moduleWords         = 48
 
 	// maxCandidates bounds the places that are tried as the table's header, and as its module.
 	maxCandidates = 64
@@ -25,7 +25,17 @@ const (
 // module holds the first words of runtime.moduledata, which says where the code and the inline trees start.
 type module [moduleWords]uint64
 
-func (m *module) funcData(go118 bool) uint64 {
+// funcData returns the address from which the offsets of inline trees count, or zero.
+func (m *module) funcData(file *object.File, go118 bool) uint64 {
+	// From Go 1.26 it is inside the table. Finding it by that holds even if a later release moves the field.
+	if table := file.Section(".gopclntab"); table != nil && file.Section(".go.module") != nil {
+		for _, word := range m[moduleFuncDataGo118:] {
+			if word > table.Addr && word-table.Addr < table.Size {
+				return word
+			}
+		}
+		return 0
+	}
 	if go118 {
 		return m[moduleFuncDataGo118]
 	}

@@ -41,7 +41,9 @@ func Open(file *object.File) *Table {
 			return nil
 		}
 		t.text = module[moduleText]
-		t.funcData = cursor.New(file.At(module.funcData(t.go118)), file.Order)
+		if address := module.funcData(file, t.go118); address != 0 {
+			t.funcData = cursor.New(file.At(address), file.Order)
+		}
 		// A module in a layout that we do not know would give every function a wrong address.
 		if t.entry(0) != module[moduleMinPC] {
 			return nil

@@ -123,7 +123,7 @@ func (d *dumpReader) read(kind uint32, time uint64, c *cursor.Cursor, size uint6
 		c.Skip(16) // pid, tid, vma
 		load.Start, load.Size, number = c.U64(), c.U64(), c.U64()
 		load.Name = string(c.CString())
-		if load.Size <= size-uint64(c.Offset()) {
+		if load.Size <= size-c.Offset() {
 			load.CodeAt = d.bodyAt + int64(c.Offset())
 		}
 		if lines := d.pending[load.Start]; len(lines) > 0 && uint64(lines[len(lines)-1].offset) <= load.Size {
