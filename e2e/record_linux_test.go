@@ -277,3 +277,18 @@ func TestRecordFitsAnOrdinaryUsersLockedMemory(t *testing.T) {
 		t.Errorf("%d samples and %d lost", c.samples, c.lost)
 	}
 }
+
+func TestPerfReadsOurTracepoints(t *testing.T) {
+	testenv.Root(t)
+	box := recordBox{testenv.New(t), t}
+	for _, output := range []string{"perf.data", "- >perf.data"} {
+		box.Run("unshare", "-m", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing; "+testenv.Binary(t)+" record -o "+output+
+			" -e sched:sched_process_exit -e syscalls:sys_enter_write --filter 'count == 123' dd if=/dev/zero of=/dev/null bs=123 count=7")
+		for _, perf := range []string{"perf", "perf-new"} {
+			text := box.Run(perf, "script").Stdout
+			if strings.Count(text, "count: 0x0000007b") != 7 || strings.Count(text, "comm=dd") != 1 || strings.Count(text, "\n") != 8 {
+				t.Errorf("%s on -o %s:\n%s", perf, output, text)
+			}
+		}
+	}
+}

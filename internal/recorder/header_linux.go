@@ -32,5 +32,7 @@ func newHeader(options *Options, stream *capture.Stream) (*perfdata.Header, erro
 	_ = unix.ClockGettime(clock, &now)
 	h.Clock = perfdata.ClockData{ID: uint32(clock), WallTime: uint64(time.Now().UnixNano()), Clock: uint64(now.Nano())}
 	h.ClockResolution = uint64(resolution.Nano())
-	return h, nil
+	var err error
+	h.TracingData, err = tracingData(stream.Events)
+	return h, err
 }
