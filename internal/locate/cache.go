@@ -101,7 +101,9 @@ func (c Cache) AddFile(path string, file *os.File) (id string, err error) {
 		id = Identify(image)
 		part := PartELF
 		if !image.HasCode() {
-			part = PartDebug
+			if part = PartDebug; image.BuildID == nil {
+				return fmt.Errorf("%s is a debug file with no build id; add the program that links to it", path)
+			}
 		}
 		// Of two files with one id, the smaller is the stripped one.
 		if held, ok := c.Lookup(id, part); ok {

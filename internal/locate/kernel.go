@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/perfx/perfx/internal/kallsyms"
@@ -215,13 +216,21 @@ func (f *Found) runningKernel() (Source, bool) {
 		}
 	}
 	if f.finder.origin.isThisBoot() {
-		if source, ok := f.kernelList(runningKallsyms, false); !ok || source.Slide == 0 {
+		if source, ok := f.kernelList(runningKallsyms, false); !ok || source.Slide == 0 && (f.finder.origin.Hostname != "" || f.endsAsListed(source.Kallsyms)) {
 			source.Unverified = !proven
 			return source, ok
 		}
 	}
 	f.Reject(runningKallsyms, errOtherBoot)
 	return Source{}, false
+}
+
+// endsAsListed is the evidence for a recording that lost its header: perf ends the kernel's mapping at one of two symbols.
+func (f *Found) endsAsListed(list *kallsyms.Group) bool {
+	return slices.ContainsFunc([]string{"_etext", "_edata"}, func(name string) bool {
+		address, ok := list.Address(name)
+		return ok && address == f.Start+f.Size
+	})
 }
 
 var errOtherBoot = errors.New("the recording cannot identify it, and was not made during this boot of this machine")

@@ -47,7 +47,7 @@ func RunningVDSO() (*object.File, error) {
 	return nil, errors.New("this kernel maps no vDSO")
 }
 
-// followKallsyms starts to read the running kernel's list, into huge pages that cost nothing until they are filled.
+// followKallsyms starts to read the running kernel's list, into pages that cost nothing until they are filled.
 func followKallsyms() (*kallsyms.List, error) {
 	fd, err := unix.Open(runningKallsyms, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -57,7 +57,9 @@ func followKallsyms() (*kallsyms.List, error) {
 	if err != nil {
 		return nil, errors.Join(err, unix.Close(fd))
 	}
-	_ = unix.Madvise(buffer, unix.MADV_HUGEPAGE) // only advice
+	// Another core takes the page faults, which would cost the reader 2 ms.
+	const usualSize = 5 << 20
+	go func() { _ = unix.Madvise(buffer[:usualSize], unix.MADV_POPULATE_WRITE) }()
 	return kallsyms.Follow(busyFile(fd), buffer), nil
 }
 

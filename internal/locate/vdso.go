@@ -43,7 +43,7 @@ func (f *Found) runningVDSO() Source {
 	case id != "":
 		err = checkID(Identify(file), id)
 	case f.KernelID != "" && SameID(f.KernelID, RunningKernelID()): // a kernel's id covers its vDSO
-	case f.finder.origin.isThisBoot():
+	case f.KernelID == "" && f.finder.origin.Hostname != "" && f.finder.origin.isThisBoot():
 		proven = false
 	default:
 		err = errOtherBoot

@@ -158,7 +158,8 @@ func (x *elfIndex) lookup(address uint64, _ uint32) (Symbol, bool) {
 			return plt.lookup(address, x), true
 		}
 	}
-	if symbol, ok := x.covering(address); ok {
+	symbol, ok := x.covering(address)
+	if ok && !symbol.Sizeless {
 		return symbol, true
 	}
 	if table := x.goTable(); table != nil {
@@ -166,7 +167,7 @@ func (x *elfIndex) lookup(address uint64, _ uint32) (Symbol, bool) {
 			return Symbol{string(function.Name()), function.Entry, function.End, false}, true
 		}
 	}
-	return Symbol{}, false
+	return symbol, ok
 }
 
 // covering returns the innermost symbol that covers an address. A label inside a function does not count,
