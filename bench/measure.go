@@ -72,6 +72,11 @@ func median(values []float64) float64 {
 	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
 }
 
+// isOutclassed reports whether a peer is too slow to set the ratio, so that timing it again would only take long.
+func isOutclassed(peer *side, peers []*side) bool {
+	return slices.ContainsFunc(peers, func(other *side) bool { return median(peer.values) > 3*median(other.values) })
+}
+
 // measure makes one untimed run of each side, which warms the page cache and gives the answers. The sides then take turns.
 func (s *session) measure(r row) (res result, err error) {
 	var recording string
@@ -104,6 +109,9 @@ func (s *session) measure(r row) (res result, err error) {
 	}
 	for run, start := 0, time.Now(); run < s.runs || run < mostRuns && time.Since(start) < leastRowTime; run++ {
 		for _, one := range turns {
+			if r.quantity == wallTime && one != sides[0] && run > 0 && isOutclassed(one, sides[1:]) {
+				continue
+			}
 			if err := s.run(r, one, recording, true); err != nil {
 				return res, err
 			}
