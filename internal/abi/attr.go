@@ -145,20 +145,16 @@ func DecodeAttr(order Order, b []byte) Attr {
 	)
 	copy(padded[:], b)
 	_, _ = binary.Decode(padded[:], order.Binary(), &attr) // cannot fail: the sizes are equal
-	attr.Flags = attr.Flags.convert(order)
+	attr.Flags = AttrFlags(order.decodeBitfields(uint64(attr.Flags), bitfield{preciseShift, 2}))
 	return attr
 }
 
 // Append appends the first Size bytes of the attr.
 func (a Attr) Append(dst []byte, order Order) []byte {
-	a.Flags = a.Flags.convert(order)
+	a.Flags = AttrFlags(order.encodeBitfields(uint64(a.Flags), bitfield{preciseShift, 2}))
 	encoded := make([]byte, max(AttrSize, a.Size))
 	_, _ = binary.Encode(encoded, order.Binary(), &a) // cannot fail: the buffer is large enough
 	return append(dst, encoded[:a.Size]...)
-}
-
-func (f AttrFlags) convert(order Order) AttrFlags {
-	return AttrFlags(order.bitfields(uint64(f), []bitfield{{preciseShift, 2}}))
 }
 
 // SampleType is enum perf_event_sample_format.

@@ -55,14 +55,25 @@ func (o Order) Binary() interface {
 	return binary.LittleEndian
 }
 
-// bitfields converts a word of C bitfields between this order's layout and the little-endian one.
+// decodeBitfields converts a word of C bitfields from this order's layout to the little-endian one.
 // Big-endian compilers allocate fields from the top bit down; wide lists the fields of more than one bit.
-func (o Order) bitfields(word uint64, wide []bitfield) uint64 {
+func (o Order) decodeBitfields(word uint64, wide ...bitfield) uint64 {
 	if o == LittleEndian {
 		return word
 	}
-	word = bits.Reverse64(word)
-	for _, f := range wide {
+	return reverseFields(bits.Reverse64(word), wide)
+}
+
+// encodeBitfields undoes decodeBitfields.
+func (o Order) encodeBitfields(word uint64, wide ...bitfield) uint64 {
+	if o == LittleEndian {
+		return word
+	}
+	return bits.Reverse64(reverseFields(word, wide))
+}
+
+func reverseFields(word uint64, fields []bitfield) uint64 {
+	for _, f := range fields {
 		mask := uint64(1)<<f.width - 1
 		value := bits.Reverse64(word>>f.shift&mask) >> (64 - f.width)
 		word = word&^(mask<<f.shift) | value<<f.shift

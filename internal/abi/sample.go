@@ -242,7 +242,7 @@ func (b *Branches) Len() int { return b.entries.Len() / 3 }
 
 // At returns branch i.
 func (b *Branches) At(i int) Branch {
-	f := b.entries.Order.bitfields(b.entries.At(i*3+2), []bitfield{{4, 16}, {20, 4}, {24, 2}, {26, 4}, {30, 3}})
+	f := b.entries.Order.decodeBitfields(b.entries.At(i*3+2), []bitfield{{4, 16}, {20, 4}, {24, 2}, {26, 4}, {30, 3}}...)
 	return Branch{
 		From: b.entries.At(i * 3), To: b.entries.At(i*3 + 1),
 		Mispredicted: f&1 != 0, Predicted: f&2 != 0, InTx: f&4 != 0, Aborted: f&8 != 0,

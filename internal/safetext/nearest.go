@@ -17,7 +17,7 @@ func Nearest(typed string, names []string, limit int) []string {
 	for _, name := range names {
 		lower := strings.ToLower(name)
 		distance := tolerance + 1
-		if extra := len(lower) - len(typed); max(extra, -extra) <= tolerance {
+		if lengthGap(lower, typed) <= tolerance {
 			distance = levenshtein.ComputeDistance(typed, lower)
 		}
 		if len(typed) > 2 && strings.Contains(lower, typed) {
@@ -29,10 +29,12 @@ func Nearest(typed string, names []string, limit int) []string {
 		}
 	}
 	slices.SortFunc(near, func(a, b string) int {
-		return cmp.Or(distances[a]-distances[b], len(a)-len(b), strings.Compare(a, b))
+		return cmp.Or(distances[a]-distances[b], lengthGap(a, typed)-lengthGap(b, typed), strings.Compare(a, b))
 	})
 	return near[:min(limit, len(near))]
 }
+
+func lengthGap(a, b string) int { return max(len(a)-len(b), len(b)-len(a)) }
 
 // Suggest returns "; did you mean NAME?" to end a message with, or nothing if no name is near.
 func Suggest(typed string, names []string) string {

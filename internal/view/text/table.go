@@ -88,7 +88,9 @@ func (t *table) spell(column *Column) []string {
 		if t.Verbose && column.Name == profile.KeySymbol {
 			cell = t.source(t.Site(&t.rows[i])) + cell
 		}
-		cells[i] = safetext.Field(cell, t.Separator)
+		if cells[i] = safetext.Clean(cell); t.Separator != "" {
+			cells[i] = safetext.Cell(cell, t.Separator)
+		}
 	}
 	return cells
 }

@@ -1,0 +1,127 @@
+package e2e
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/perfx/perfx/internal/testenv"
+)
+
+// recordTree records the call tree program's user code, with the given recorder and options.
+func recordTree(t *testing.T, recorder string, options ...string) *testenv.Sandbox {
+	t.Helper()
+	s := testenv.New(t)
+	program := s.Compile("tree", "gcc", "testdata/report/tree.c", "-O0", "-static")
+	s.Run(recorder, slices.Concat([]string{"record", "-q", "-N", "-o", "perf.data"}, options, []string{"--", program})...)
+	return s
+}
+
+// squeezedLines returns the lines that are not blank, with each run of white space as one space.
+func squeezedLines(text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		if words := strings.Fields(line); len(words) > 0 {
+			lines = append(lines, strings.Join(words, " "))
+		}
+	}
+	return lines
+}
+
+// withoutTies sorts a report's lines, leaving out the tip and the bars of its trees: perf's order of equal rows
+// and branches depends on its memory addresses.
+func withoutTies(report string) []string {
+	report = regexp.MustCompile(`(?m)^# \(Tip.*$|\|`).ReplaceAllString(report, "")
+	return slices.Sorted(slices.Values(squeezedLines(report)))
+}
+
+func TestReportEqualsPerf(t *testing.T) {
+	t.Parallel()
+	for recording, variants := range map[string][]string{
+		"-e cpu-clock:u -g --sample-cpu": {
+			"", "--no-children", "-g none -n --show-total-period --show-cpu-utilization", "-g fractal,5", "-g fractal,20,callee --no-children",
+			"-g flat --no-children", "-g folded,count", "-g graph,3,period,callee", "-G --no-children", "--percent-limit 20",
+			"-s sym -w 0,0,60", "-s dso,comm -g none", "-s pid,cpu -g none", "-s time --time-quantum 20ms -g none --no-children",
+			"-s symoff -g none --no-children", "-p ^first -s parent,sym -g none --no-children", "-F period,sample,sym -g none",
+			"-S leaf -g none", "-d tree -c tree -g none", "-C 0 -g none", "--time 0%-100% -g none", "--max-stack 2", "-q",
+			"-S leaf --percentage relative -g none --no-children",
+		},
+		"-e cpu-clock:u":                             {"", "-t , -n -s sym", "-w 9,3,3,6", "-s +pid", "-F +period"},
+		"-e cpu-clock:u,page-faults:u":               {"", "--group -n"},
+		"-e {cpu-clock:u,task-clock:u}":              {"-n --show-total-period", "--no-group"},
+		"-e {cpu-clock,page-faults}:Su --no-inherit": {"-n --show-total-period"},
+	} {
+		t.Run(recording, func(t *testing.T) {
+			t.Parallel()
+			s := recordTree(t, "perf-new", strings.Fields(recording)...)
+			for _, variant := range variants {
+				args := strings.Fields("report --stdio --no-inline " + variant)
+				if diff := cmp.Diff(withoutTies(s.Run("perf-new", args...).Stdout), withoutTies(s.Run("perfx", args...).Stdout)); diff != "" {
+					t.Errorf("report %s (-perf +perfx):\n%s", variant, diff)
+				}
+			}
+		})
+	}
+}
+
+func TestScriptEqualsPerf(t *testing.T) {
+	t.Parallel()
+	for recording, variants := range map[string][]string{
+		"-e cpu-clock:u -g --sample-cpu": {
+			"", "-G", "-F +pid,+misc,-period --ns", "-F comm,pid", "-F ip,dso,tid", "-F sw:tid,time,event", "-S leaf", "-C 0", "-c tree",
+			"--time 25%/2", "--max-stack 2", "--show-task-events --show-mmap-events",
+		},
+		"-e cpu-clock:u,page-faults:u -d":            {"", "-F +addr,-sym", "--dsos tree"},
+		"-e cpu-clock:u --call-graph dwarf,64":       {"-G -F +uregs"},
+		"-e {cpu-clock,page-faults}:Su --no-inherit": {""},
+	} {
+		t.Run(recording, func(t *testing.T) {
+			t.Parallel()
+			s := recordTree(t, "perf-new", strings.Fields(recording)...)
+			for _, variant := range variants {
+				args := strings.Fields("script --no-inline " + variant)
+				if diff := cmp.Diff(squeezedLines(s.Run("perf-new", args...).Stdout), squeezedLines(s.Run("perfx", args...).Stdout)); diff != "" {
+					t.Errorf("script %s (-perf +perfx):\n%.2000s", variant, diff)
+				}
+			}
+		})
+	}
+}
+
+func TestCallThatNeverReturnsIsChargedToItsCaller(t *testing.T) {
+	t.Parallel()
+	s := testenv.New(t)
+	s.Run("perfx", "record", "-N", "--call-graph", "fp", "--", s.Compile("tree", "gcc", "testdata/report/tree.c", "-O0"), "finish")
+	if report := s.Run("perfx", "report", "-g", "folded").Stdout; !strings.Contains(report, "main;finish;leave") || strings.Contains(report, "bystander") {
+		t.Errorf("want main;finish;leave and no bystander:\n%s", report)
+	}
+}
+
+func TestOutputIsTheSameForAnyNumberOfWorkers(t *testing.T) {
+	t.Parallel()
+	racing := testenv.RaceBinary(t)
+	for _, stacks := range []string{"fp", "dwarf,512"} {
+		s := testenv.New(t)
+		program := s.Compile("tree", "gcc", "testdata/report/tree.c", "-O0", "-g")
+		s.Run("perfx", "record", "-N", "-F", "20000", "--sample-cpu", "--call-graph", stacks, "--", "sh", "-c", program+"; ls -R /usr/include >/dev/null; "+program)
+		if info, err := os.Stat(s.Path("perf.data")); err != nil || info.Size() < 300<<10 {
+			t.Fatalf("the recording is too small to be shared between workers: %v, %v", info, err)
+		}
+		for _, command := range []string{"report", "report -v -g fractal -s pid,cpu,sym,srcline", "script --show-task-events -F +srcline"} {
+			var first string
+			for _, workers := range []string{"1", "2", "8"} {
+				s.Env = []string{"GOMAXPROCS=" + workers, "GORACE=atexit_sleep_ms=0"}
+				output := s.Run(racing, strings.Fields(command)...).Stdout
+				if workers == "1" {
+					first = output
+				}
+				if output != first || !strings.Contains(output, "leaf") {
+					t.Errorf("%s on %s stacks: %d bytes with %s workers, %d with one", command, stacks, len(output), workers, len(first))
+				}
+			}
+		}
+	}
+}

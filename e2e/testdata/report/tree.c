@@ -1,0 +1,44 @@
+// A small call tree with recursion, a shared leaf and a second process. Build it with -O0.
+#include <sys/wait.h>
+#include <unistd.h>
+
+static volatile unsigned long sink;
+
+#define SPIN(millions) for (long i = 0; i < (millions) * 1000000L; i++) sink += i
+
+void leaf(long millions) { SPIN(millions); }
+
+void recurse(int depth) {
+	if (depth) recurse(depth - 1);
+	else leaf(30);
+	SPIN(8);
+}
+
+void first(void) {
+	leaf(100);
+	recurse(2);
+}
+
+void second(void) {
+	leaf(55);
+	SPIN(40);
+}
+
+// Its call is its last instruction, so the return address is the first byte of bystander.
+__attribute__((noreturn)) void leave(void) {
+	SPIN(20);
+	_exit(0);
+}
+void finish(void) { leave(); }
+void bystander(void) { sink++; }
+
+int main(int argc, char **argv) {
+	if (argc > 1) finish();
+	if (fork() == 0) {
+		second();
+		return 0;
+	}
+	first();
+	wait(0);
+	return 0;
+}
