@@ -46,7 +46,7 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 	p := &pipeline{
 		options: options, stream: stream, out: out,
 		drained: make(chan *capture.Batch, maxQueued), identified: make(chan *capture.Batch, maxQueued),
-		spare: make(chan *capture.Batch, 8), progress: make(chan struct{}, 1), done: make(chan struct{}),
+		spare: make(chan *capture.Batch, 32), progress: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	var err error
 	if p.header, err = newHeader(options, stream); err != nil {
