@@ -26,7 +26,7 @@ type code struct {
 	address uint64
 	path    string    // of the ELF file that holds it, if one does
 	built   time.Time // no earlier than its sources, or zero
-	notes   []string
+	noLines string    // what to say if it turns out to have none
 
 	name     func(address uint64) (symbol string, distance uint64)
 	line     func(distance uint64) symbol.Line
@@ -48,9 +48,10 @@ func (a *Annotator) code(f Function) (*code, error) {
 	}
 	if f.Object.Kind == locate.KindJIT {
 		c.machine, c.bytes = a.recordedMachine(), table.GeneratedCode(f.Symbol, f.Version, maxFunctionSize)
-		c.built = a.header.ModTime
+		c.built, c.noLines = a.header.ModTime, "the jitdump gives no source lines for some of the code"
 	} else if file := table.Found.Code; file != nil {
 		c.machine, c.bytes, c.path, c.built = file.Machine, table.Code(f.Symbol), file.Path, builtAt(table.Found)
+		c.noLines = f.Object.Name + " has code with no line table, so there is no source; build it with -g, or install its debug package"
 	}
 	if len(c.bytes) == 0 {
 		return nil, whyNoCode(table)
@@ -153,13 +154,14 @@ func (a *Annotator) bpfCode(f Function) (*code, error) {
 		a.bpf = map[bpfKey]bpfFunction{}
 		for _, program := range a.header.BPFCode() {
 			for _, function := range program.Functions {
+				a.bpf[bpfKey{function.Address, program.Tag}] = bpfFunction{function, program.Lines}
 				a.bpf[keyOfBPF(function.Address, function.Name)] = bpfFunction{function, program.Lines}
 			}
 		}
 	}
 	function := a.bpf[keyOfBPF(f.Start, f.Name)]
 	if len(function.Code) == 0 {
-		return nil, errors.New("the recording does not hold this BPF program's code; record as root to a file, not a pipe, and let the recorder finish")
+		return nil, errors.New("the recording does not hold this BPF program's code; record as root, to a file and to the end, and keep the program loaded for at least 0.2 s")
 	}
 	c := &code{machine: a.recordedMachine(), bytes: function.Code, address: f.Start, name: a.kernelName, texts: map[position]string{}}
 	lines := function.lines[sort.Search(len(function.lines), func(i int) bool { return function.lines[i].Address >= f.Start }):]
@@ -167,9 +169,7 @@ func (a *Annotator) bpfCode(f Function) (*code, error) {
 	for _, line := range lines {
 		c.texts[position{string(line.File), line.Number}] = string(line.Text)
 	}
-	if len(lines) == 0 && !a.options.NoLines {
-		c.notes = []string{f.Name + " has no BTF lines, so there is no source; compile it with clang -g, and load it with its BTF"}
-	}
+	c.noLines = f.Name + " has no BTF lines, so there is no source; compile it with clang -g, and load it with its BTF"
 	c.line = func(distance uint64) (line symbol.Line) {
 		if i := sort.Search(len(lines), func(i int) bool { return lines[i].Address > f.Start+distance }); i > 0 {
 			line.File, line.Line = string(lines[i-1].File), lines[i-1].Number

@@ -67,7 +67,7 @@ func (a *Annotator) fill(l *Listing) error {
 	if err != nil {
 		return err
 	}
-	l.Address, l.Notes = code.address, code.notes
+	l.Address = code.address
 	// Opening the line tables takes longer than decoding, so it goes side by side with it.
 	err = parallel.Each(2, func(_, job int) error {
 		if job == 0 {
@@ -92,6 +92,9 @@ func (a *Annotator) fill(l *Listing) error {
 			l.Instructions[i].Line = code.line(l.Instructions[i].Address - l.Address)
 		}
 		a.interleave(l, code)
+		if !slices.ContainsFunc(l.Instructions, func(in Instruction) bool { return in.Line.File != "" }) {
+			l.Notes = append(l.Notes, code.noLines)
+		}
 	}
 	return nil
 }
@@ -108,7 +111,7 @@ func (a *Annotator) decode(l *Listing, code *code) error {
 		l.Instructions[i] = Instruction{Instruction: decoded[i], Weights: weights[i*columns:][:columns], TargetIndex: NoIndex}
 	}
 	for i := range l.Instructions {
-		if in := &l.Instructions[i]; !code.relocate(in) && in.Reference != disasm.NoTarget {
+		if in := &l.Instructions[i]; !code.relocate(in) && in.Reference != disasm.NoTarget && !in.PageOnly {
 			l.link(in, code)
 		}
 	}

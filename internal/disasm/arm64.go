@@ -37,7 +37,7 @@ func decodeARM64(code []byte, address uint64) Instruction {
 	case arm64asm.MRS, arm64asm.MSR:
 		result.Operands = nameSystemRegister(result.Operands)
 	case arm64asm.ADRP:
-		address &^= pageMask
+		address, result.PageOnly = address&^pageMask, true
 	}
 	for _, arg := range inst.Args {
 		if distance, ok := arg.(arm64asm.PCRel); ok {

@@ -40,6 +40,7 @@ type Instruction struct {
 	Flow      Flow
 	Reference Reference
 	Target    uint64
+	PageOnly  bool // Target is only the page of what a later instruction will reach
 }
 
 // Undefined is the mnemonic of bytes that are no instruction that we know.

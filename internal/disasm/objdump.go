@@ -36,7 +36,7 @@ func Objdump(program, file string, machine elf.Machine, syntax Syntax, code []by
 	for i := range instructions {
 		in := &instructions[i]
 		if ours, _ := Decode(machine, syntax, in.Bytes, in.Address); len(ours) == 1 {
-			if in.Flow = ours[0].Flow; ours[0].Reference != NoTarget {
+			if in.Flow, in.PageOnly = ours[0].Flow, ours[0].PageOnly; ours[0].Reference != NoTarget {
 				// Its own spelling of the target follows: "1139 <leaf>" or "# 4020 <sink>".
 				for _, start := range []string{" <", "  #", " # ", " //"} {
 					in.Operands, _, _ = strings.Cut(in.Operands, start)

@@ -12,6 +12,7 @@ import (
 // BPFCode is a loaded BPF program with its compiled functions.
 type BPFCode struct {
 	ID        uint32
+	Tag       string // in hex; the kernel names the first function by it, and perf by a tag of that function alone
 	Functions []BPFFunction
 	Lines     []BPFLine // by address; none without BTF
 }
@@ -31,28 +32,7 @@ type BPFLine struct {
 	Number     int
 }
 
-// Offsets in struct bpf_prog_info.
 const (
-	infoID                = 4
-	infoCodeSize          = 16
-	infoCode              = 24
-	infoName              = 64
-	infoFunctionCount     = 104
-	infoAddresses         = 112
-	infoSizes             = 120
-	infoBTF               = 128
-	infoTypeStride        = 132
-	infoTypes             = 136
-	infoTypeCount         = 144
-	infoLineCount         = 148
-	infoLines             = 152
-	infoLineAddresses     = 160
-	infoLineAddressCount  = 168
-	infoLineStride        = 172
-	infoLineAddressStride = 176
-	infoTags              = 184
-	infoSize              = 192
-
 	maxBPFName = 128
 	maxBPFText = 1024
 )
@@ -66,9 +46,9 @@ func (h *Header) BPFCode() []BPFCode {
 	}
 	var programs []BPFCode
 	for _, p := range h.BPFPrograms {
-		if len(p.Info) >= infoSize {
-			id, btf := h.Order.Uint32(p.Info[infoID:]), h.Order.Uint32(p.Info[infoBTF:])
-			programs = append(programs, BPFCode{id, p.functions(h.Order, typeNames[btf]), p.lines(h.Order, texts[btf])})
+		if len(p.Info) >= abi.BPFInfoSize {
+			id, btf := h.Order.Uint32(p.Info[abi.BPFInfoID:]), h.Order.Uint32(p.Info[abi.BPFInfoBTF:])
+			programs = append(programs, BPFCode{id, hex.EncodeToString(p.Info[abi.BPFInfoTag:][:8]), p.functions(h.Order, typeNames[btf]), p.lines(h.Order, texts[btf])})
 		}
 	}
 	return programs
@@ -77,24 +57,24 @@ func (h *Header) BPFCode() []BPFCode {
 func (p *BPFProgram) functions(order abi.Order, typeNames []string) (functions []BPFFunction) {
 	u32 := func(at int) uint64 { return uint64(order.Uint32(p.Info[at:])) }
 	array := func(at int, stride uint64) ([]byte, bool) {
-		return section{order.Uint64(p.Info[at:]), stride * u32(infoFunctionCount)}.in(p.Data)
+		return section{order.Uint64(p.Info[at:]), stride * u32(abi.BPFInfoFunctionCount)}.in(p.Data)
 	}
-	addresses, hasAddresses := array(infoAddresses, 8)
-	sizes, hasSizes := array(infoSizes, 4)
-	tags, hasTags := array(infoTags, 8)
-	types, hasTypes := array(infoTypes, u32(infoTypeStride))
+	addresses, hasAddresses := array(abi.BPFInfoAddresses, 8)
+	sizes, hasSizes := array(abi.BPFInfoSizes, 4)
+	tags, hasTags := array(abi.BPFInfoTags, 8)
+	types, hasTypes := array(abi.BPFInfoTypes, u32(abi.BPFInfoTypeStride))
 	if !hasAddresses || !hasSizes || !hasTags {
 		return nil
 	}
-	hasTypes = hasTypes && u32(infoTypeStride) >= 8 && u32(infoTypeCount) == u32(infoFunctionCount)
-	code, _ := section{order.Uint64(p.Info[infoCode:]), u32(infoCodeSize)}.in(p.Data)
-	for i := range u32(infoFunctionCount) {
-		name := abi.CString(p.Info[infoName : infoName+16])
-		if u32(infoFunctionCount) > 1 {
+	hasTypes = hasTypes && u32(abi.BPFInfoTypeStride) >= 8 && u32(abi.BPFInfoTypeCount) == u32(abi.BPFInfoFunctionCount)
+	code, _ := section{order.Uint64(p.Info[abi.BPFInfoCode:]), u32(abi.BPFInfoCodeSize)}.in(p.Data)
+	for i := range u32(abi.BPFInfoFunctionCount) {
+		name := abi.CString(p.Info[abi.BPFInfoName : abi.BPFInfoName+16])
+		if u32(abi.BPFInfoFunctionCount) > 1 {
 			name = "F"
 		}
 		if hasTypes {
-			if id := int(order.Uint32(types[i*u32(infoTypeStride)+4:])); id < len(typeNames) {
+			if id := int(order.Uint32(types[i*u32(abi.BPFInfoTypeStride)+4:])); id < len(typeNames) {
 				name = typeNames[id]
 			}
 		}
@@ -113,9 +93,9 @@ func (p *BPFProgram) functions(order abi.Order, typeNames []string) (functions [
 func (p *BPFProgram) lines(order abi.Order, text []byte) (lines []BPFLine) {
 	const lineSize, columnBits = 16, 10
 	u32 := func(at int) uint64 { return uint64(order.Uint32(p.Info[at:])) }
-	count, stride, addressStride := min(u32(infoLineCount), u32(infoLineAddressCount)), u32(infoLineStride), u32(infoLineAddressStride)
-	entries, hasEntries := section{order.Uint64(p.Info[infoLines:]), count * stride}.in(p.Data)
-	addresses, hasAddresses := section{order.Uint64(p.Info[infoLineAddresses:]), count * addressStride}.in(p.Data)
+	count, stride, addressStride := min(u32(abi.BPFInfoLineCount), u32(abi.BPFInfoLineAddressCount)), u32(abi.BPFInfoLineStride), u32(abi.BPFInfoLineAddressStride)
+	entries, hasEntries := section{order.Uint64(p.Info[abi.BPFInfoLines:]), count * stride}.in(p.Data)
+	addresses, hasAddresses := section{order.Uint64(p.Info[abi.BPFInfoLineAddresses:]), count * addressStride}.in(p.Data)
 	if !hasEntries || !hasAddresses || stride < lineSize || addressStride < 8 || text == nil {
 		return nil
 	}

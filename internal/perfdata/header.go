@@ -122,12 +122,8 @@ type MemoryNode struct {
 	Blocks       []uint64
 }
 
-// BPFProgram is a program that was loaded during the recording. Info is a struct bpf_prog_info, whose
-// pointers are offsets into Data.
-type BPFProgram struct {
-	Arrays     uint64
-	Info, Data []byte
-}
+// BPFProgram is a program that was loaded during the recording.
+type BPFProgram abi.BPFProgram
 
 // BTF is the type information of some BPF programs.
 type BTF struct {

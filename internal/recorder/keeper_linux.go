@@ -34,6 +34,7 @@ type keeper struct {
 	vdsoID  func() string
 	modules func() []abi.Mmap
 	jit     *jitfiles.Keeper
+	bpf     *bpfKeeper
 	mapped  *mappedFiles // nil unless stacks are unwound while recording
 
 	parents   map[int32]int32        // of the living processes that we saw start
@@ -67,7 +68,7 @@ func newKeeper(cacheDir string, stream *capture.Stream, header *perfdata.Header)
 		unsampled: map[int32][]abi.Mmap{}, copies: make(chan func(), maxCopies),
 	}
 	k.modules = sync.OnceValue(k.loadedModules)
-	k.jit = jitfiles.NewKeeper(k.cache)
+	k.jit, k.bpf = jitfiles.NewKeeper(k.cache), newBPFKeeper()
 	k.vdsoID = sync.OnceValue(k.keepVDSO)
 	k.copier.Go(func() {
 		for copyFile := range k.copies {

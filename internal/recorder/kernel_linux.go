@@ -54,14 +54,14 @@ func (k *keeper) describeKernel() (records []byte) {
 	}
 	text.Len, text.PgOff = kernelSize(text.Start), text.Start
 	records = k.appendKernelMaps(nil, append([]abi.Mmap{text}, k.modules()...)...)
-	for _, symbol := range loadedBPFCode() {
+	for _, symbol := range nameBPFCode(k.bpf.earlier()) {
 		records = k.layout.AppendKsymbol(records, symbol, k.stream.Origin(-1, -1))
 	}
 	return records
 }
 
 func (k *keeper) samplesKernel() bool {
-	return slices.ContainsFunc(k.stream.Events, func(e capture.Sampled) bool { return !e.Attr.Has(abi.AttrExcludeKernel) })
+	return samplesKernel(k.stream)
 }
 
 func (k *keeper) appendKernelMaps(dst []byte, maps ...abi.Mmap) []byte {
@@ -167,10 +167,9 @@ func (k *keeper) copyModuleAt(address uint64) {
 	k.kept[string(modules[i].BuildID)] = true // without its file, kallsyms names it for as long as it is loaded
 }
 
-// loadedBPFCode gives each function the name that kallsyms has for it, where it has one: that one is not cut short.
-func loadedBPFCode() []abi.Ksymbol {
-	code := capture.BPFFunctions()
-	if len(code) == 0 {
+// nameBPFCode gives each function the name that kallsyms has for it, where it has one: that one is not cut short.
+func nameBPFCode(functions []perfdata.BPFFunction) (code []abi.Ksymbol) {
+	if len(functions) == 0 {
 		return nil
 	}
 	names := map[uint64]string{}
@@ -179,8 +178,14 @@ func loadedBPFCode() []abi.Ksymbol {
 			names[symbol.Address] = string(symbol.Name)
 		}
 	}
-	for i := range code {
-		code[i].Name = cmp.Or(names[code[i].Addr], code[i].Name)
+	for _, f := range functions {
+		if f.Address != 0 && f.Size != 0 {
+			code = append(code, abi.Ksymbol{Addr: f.Address, Len: f.Size, Type: abi.KsymbolBPF, Name: cmp.Or(names[f.Address], f.Name)})
+		}
 	}
 	return code
+}
+
+func samplesKernel(stream *capture.Stream) bool {
+	return slices.ContainsFunc(stream.Events, func(e capture.Sampled) bool { return !e.Attr.Has(abi.AttrExcludeKernel) })
 }

@@ -112,6 +112,9 @@ func (p *pipeline) drain() {
 func (p *pipeline) identify() {
 	defer close(p.identified)
 	for batch := range p.drained {
+		if samplesKernel(p.stream) {
+			p.keeper.bpf.observe(batch, p.stream)
+		}
 		p.keeper.identify(batch)
 		p.identified <- batch
 	}
@@ -141,6 +144,9 @@ func (p *pipeline) write() {
 	}
 	if table, size := p.keeper.buildIDs(); p.fits(size) {
 		p.header.BuildIDs = table // every mapping has its own as well
+		if programs, btfs, more := p.keeper.bpf.sampledPrograms(); p.fits(size + more) {
+			p.header.BPFPrograms, p.header.BTFs = programs, btfs
+		}
 	}
 	p.flush()
 	p.writeErr = p.writer.Close()
