@@ -136,7 +136,8 @@ func (b recordBox) expectShares(want map[string]float64, args ...string) {
 				count += samples
 			}
 		}
-		if got := 100 * float64(count) / float64(total); total < 200 || math.Abs(got-share) > 3 {
+		got := 100 * float64(count) / float64(total)
+		if b.t.Logf("%s: %.1f%%", function, got); total < 200 || math.Abs(got-share) > 3 {
 			b.t.Errorf("%s has %.1f%% of %d samples, want %.0f%%\n%v", function, got, total, share, rows)
 		}
 	}

@@ -202,10 +202,12 @@ func TestRecordOutput(t *testing.T) {
 	}
 	box.expect(box.Try("perfx", "record", "sh", "-c", "kill -SEGV $$"), 128+int(syscall.SIGSEGV), "wrote")
 
-	piped := box.Run("perfx", "record", "-o", "-", "echo", "hello", "there")
-	box.Write("pipe.data", []byte(piped.Stdout))
-	if c := box.contents("pipe.data"); !c.header.Pipe || c.partial || !strings.HasPrefix(piped.Stderr, "hello there\n") {
-		t.Errorf("the workload's output got into the pipe, or the pipe is damaged: %q", piped.Stderr)
+	for _, stdout := range []string{"-", "/dev/stdout"} {
+		piped := box.Run("perfx", "record", "-o", stdout, "echo", "hello", "there")
+		box.Write("pipe.data", []byte(piped.Stdout))
+		if c := box.contents("pipe.data"); !c.header.Pipe || c.partial || !strings.HasPrefix(piped.Stderr, "hello there\n") {
+			t.Errorf("the workload's output got into the pipe, or the pipe is damaged: %q", piped.Stderr)
+		}
 	}
 	box.Run("perfx", "record", "-o", "/dev/null", "true")
 
@@ -241,6 +243,9 @@ func TestRecordRefusals(t *testing.T) {
 	refuses("-u no-such-user", 1, `no user.*id -u`)
 	refuses("-C 4000", 1, `CPU 4000 is offline or does not exist; choose from 0`)
 	refuses("-G no-such-group", 1, `cgroup`)
+	refuses("--uid=", 2, `is empty`)
+	refuses("--cgroup=", 2, `is empty`)
+	refuses("-G /,/", 1, `more cgroups than there are events|no cgroup file system`)
 	refuses("-a -p 1", 2, `one kind only`)
 	refuses("-F 99 -c 5", 2, `give one of them`)
 	refuses("-F 0", 2, `samples a second`)
@@ -291,4 +296,17 @@ func TestPerfReadsOurTracepoints(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestRecordSaysWhenASetUserIDProgramEndsTheSampling(t *testing.T) {
+	testenv.Root(t)
+	box := newRecordBox(t, testenv.Unprivileged)
+	// It belongs to a user that owns nothing else.
+	box.must(os.Chown(box.Path("work"), 2_000_000+os.Getpid(), -1))
+	box.must(os.Chmod(box.Path("work"), os.ModeSetuid|0o755))
+	result := box.Run("perfx", "record", "./work", "hot", "300")
+	if box.contents("perf.data").samples > 500 {
+		t.Skip("set-user-id has no effect here")
+	}
+	box.expect(result, 0, "set-user-id program; run perfx itself as root")
 }

@@ -69,6 +69,13 @@ func TestPlacesFollowThePMUsCPUs(t *testing.T) {
 	}
 }
 
+func TestEventsOfUnwatchedCoresAreDropped(t *testing.T) {
+	events := []event.Event{{Name: "big", CPUs: "0-3"}, {Name: "small", CPUs: "4-7"}}
+	if got := (&Scope{Watched: []int{5}}).withoutUnwatchedCores(events); len(got) != 1 || got[0].Name != "small" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 const mappingLine = `7f00aa001000-7f00aa003000 r-xp 00028000 103:0a 4211                       /opt/my app/new\012line (deleted)` + "\n"
 
 func TestParseMapping(t *testing.T) {

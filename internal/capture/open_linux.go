@@ -96,6 +96,15 @@ func (s *Scope) places(e *event.Event, perCPU bool) (places []Place) {
 	return places
 }
 
+// withoutUnwatchedCores drops the events of a kind of core that -C leaves out, unless none would remain.
+func (s *Scope) withoutUnwatchedCores(events []event.Event) []event.Event {
+	watched := slices.DeleteFunc(slices.Clone(events), func(e event.Event) bool { return len(s.places(&e, true)) == 0 })
+	if len(watched) == 0 || len(s.Cgroups) > 1 { // cgroups go with events by position
+		return events
+	}
+	return watched
+}
+
 // opener opens one group, or one lone event.
 type opener struct {
 	scope   *Scope

@@ -94,7 +94,10 @@ func OpenStream(choices [][]event.Event, scope *Scope, sampling Sampling) (strea
 const attachRetries = 3
 
 func openStream(parsed []event.Event, scope *Scope, sampling Sampling) (*Stream, error) {
-	events, err := sampling.configure(parsed, scope)
+	if len(scope.Cgroups) > len(parsed) {
+		return nil, errors.New("-G names more cgroups than there are events; repeat the event for each, as in -e cpu-clock,cpu-clock -G a,b")
+	}
+	events, err := sampling.configure(scope.withoutUnwatchedCores(parsed), scope)
 	if err != nil {
 		return nil, err
 	}

@@ -17,10 +17,11 @@ import (
 // output is where a recording goes. A regular file is written under a hidden name until the workload has
 // started, so that a failed start leaves the previous recording alone. It is locked for as long as it is open.
 type output struct {
-	file   *os.File
-	path   string
-	hidden string // empty for a pipe or a device, and after commit
-	isPipe bool
+	file     *os.File
+	path     string
+	hidden   string // empty for a pipe or a device, and after commit
+	isPipe   bool
+	isStdout bool // the workload must then keep out of it
 }
 
 func openOutput(path string) (*output, error) {
@@ -31,10 +32,11 @@ func openOutput(path string) (*output, error) {
 		// Go ends a program whose write to descriptor 1 meets a closed pipe.
 		var fd int
 		fd, err = unix.FcntlInt(os.Stdout.Fd(), unix.F_DUPFD_CLOEXEC, 3)
-		o.file, o.isPipe = os.NewFile(uintptr(fd), "standard output"), true
+		o.file, o.isPipe, o.isStdout = os.NewFile(uintptr(fd), "standard output"), true, true
 	case err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0:
 		o.file, err = os.OpenFile(path, os.O_WRONLY|unix.O_NOCTTY, 0)
-		o.isPipe = true
+		stdout, _ := os.Stdout.Stat()
+		o.isPipe, o.isStdout = true, info.Mode()&fs.ModeNamedPipe != 0 && os.SameFile(info, stdout)
 	case err == nil && !info.Mode().IsRegular():
 		return nil, fmt.Errorf("cannot record to %s, which is a directory, a socket or a disk; name a file with -o", path)
 	default:

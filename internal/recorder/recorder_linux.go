@@ -93,7 +93,7 @@ func (s *session) start() error {
 	)
 	if len(s.Workload) > 0 {
 		command := launch.Command{Args: s.Workload}
-		if s.Output == "-" {
+		if s.out.isStdout {
 			command.Stdout = os.Stderr
 		}
 		if s.child, err = launch.Prepare(command); err != nil {
