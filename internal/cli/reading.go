@@ -62,6 +62,9 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(header.Events, func(e *perfdata.Event) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
+		go finder.PrefetchKernel()
+	}
 	session, err := analyze.NewSession(source, finder, options)
 	if err != nil {
 		return nil, err
@@ -70,9 +73,6 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 		session.Resolver.Names = symbol.MangledNames
 	} else if f.verbose > 0 {
 		session.Resolver.Names = symbol.FullNames
-	}
-	if slices.ContainsFunc(header.Events, func(e *perfdata.Event) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
-		session.Resolver.PrefetchKernel()
 	}
 	return session, nil
 }

@@ -30,7 +30,7 @@ func (f *File) note(owner string, kind uint32) []byte {
 		return findNote(notes, f.Order, align, owner, kind)
 	}
 	for _, s := range f.Sections {
-		if s.Type == elf.SHT_NOTE {
+		if s.Type == elf.SHT_NOTE || s.Name == ".notes" && s.Type == elf.SHT_PROGBITS { // as a kernel's linker script can leave it
 			if content := search(s.Offset, s.Size, s.Align); content != nil {
 				return content
 			}

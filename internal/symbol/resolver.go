@@ -23,9 +23,6 @@ type Resolver struct {
 // NewResolver returns a Resolver with no tables loaded.
 func NewResolver(finder *locate.Finder) *Resolver { return &Resolver{Finder: finder} }
 
-// PrefetchKernel starts reading the kernel's symbols in the background.
-func (r *Resolver) PrefetchKernel() { go r.Finder.PrefetchKernel() }
-
 // Table returns an object's symbols, which the first call loads. It is never nil.
 func (r *Resolver) Table(object *timeline.Object) *Table {
 	value, ok := r.tables.Load(object)
