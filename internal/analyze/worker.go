@@ -61,12 +61,17 @@ func (w *Worker) Locate(address uint64) profile.FrameID { return w.locate(addres
 
 // locate is Locate with the mode for an address where nothing is mapped.
 func (w *Worker) locate(address uint64, mode abi.CPUMode) profile.FrameID {
-	switch sampled := w.sample.Misc.Mode(); {
+	const kernelAlignment = 1 << 20
+	switch sampled, kernel := w.sample.Misc.Mode(), w.context.Kernel.Find(address); {
 	case sampled.IsGuest():
 		mode = sampled
 	case w.context.User.Find(address) != nil:
 		mode = abi.ModeUser
-	case w.context.Kernel.Find(address) != nil:
+	case kernel == nil:
+	case kernel.Start == 0 && address < max(kernel.Object.RefAddress&^(kernelAlignment-1), 1):
+		// Old versions of perf say that the kernel starts at address zero.
+		return w.samples.Intern(address, profile.NoObject, 0, mode, false)
+	default:
 		mode = abi.ModeKernel
 	}
 	return w.frame(w.spaceOf(mode), address, mode, false)

@@ -48,10 +48,13 @@ func Differ(tables []*Table, alignments []*Alignment, relative bool) *Difference
 			d.Rows[id].add(table, at, row)
 		}
 	}
-	// Each comparison gets an equal part of the chance of a false alarm (Bonferroni).
-	comparisons := max(len(d.Rows)*(len(tables)-1), 1)
-	d.deviations = math.Sqrt2 * math.Erfcinv((1-Confidence)/float64(comparisons))
+	d.deviations = deviationsFor(len(d.Rows) * (len(tables) - 1))
 	return d
+}
+
+// deviationsFor gives each of some comparisons an equal part of the chance of a false alarm (Bonferroni).
+func deviationsFor(comparisons int) float64 {
+	return math.Sqrt2 * math.Erfcinv((1-Confidence)/float64(max(comparisons, 1)))
 }
 
 func (m *Match) add(table *Table, at int, row *Row) {

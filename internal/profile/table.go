@@ -92,7 +92,7 @@ func (p *Profile) Tabulate(q Query) *Tabulator {
 	for id := range p.Frames {
 		t.keptFrames[id] = !q.Filter.PicksPlaces() || q.Filter.KeepsPlace(&p.Frames[id], &p.Places[id])
 	}
-	if q.Filter.PicksPlaces() && len(p.traits) > 0 && p.traits[0].From != NoFrame {
+	if q.Filter.PicksPlaces() && len(p.traits) > 0 && p.traits[0].From != NoFrame && p.traits[0].Sampled != NoFrame {
 		t.filterBySample()
 	}
 	if q.Parent != nil {
