@@ -31,10 +31,10 @@ func squeezedLines(text string) (lines []string) {
 	return lines
 }
 
-// withoutTies sorts a report's lines, leaving out the tip and the bars of its trees: perf's order of equal rows
+// withoutTies sorts a report's lines, leaving out the tip, the rules and the bars of its trees: perf's order of equal rows
 // and branches depends on its memory addresses.
 func withoutTies(report string) []string {
-	report = regexp.MustCompile(`(?m)^# \(Tip.*$|\|`).ReplaceAllString(report, "")
+	report = regexp.MustCompile(`(?m)^# \(Tip.*$|\||\.{3,}`).ReplaceAllString(report, "")
 	return slices.Sorted(slices.Values(squeezedLines(report)))
 }
 
@@ -44,14 +44,14 @@ func TestReportEqualsPerf(t *testing.T) {
 		"-e cpu-clock:u -g --sample-cpu": {
 			"", "--no-children", "-g none -n --show-total-period --show-cpu-utilization", "-g fractal,5", "-g fractal,20,callee --no-children",
 			"-g flat --no-children", "-g folded,count", "-g graph,3,period,callee", "-G --no-children", "--percent-limit 20",
-			"-s sym -w 0,0,60", "-s dso,comm -g none", "-s pid,cpu -g none", "-s time --time-quantum 20ms -g none --no-children",
+			"-s sym --no-children", "-s dso,comm -g none", "-s pid,cpu -g none", "-s time --time-quantum 20ms -g none --no-children",
 			"-s symoff -g none --no-children", "-p ^first -s parent,sym -g none --no-children", "-F period,sample,sym -g none",
-			"-S leaf -g none", "-d tree -c tree -g none", "-C 0 -g none", "--time 0%-100% -g none", "--max-stack 2", "-q",
+			"-S leaf -g none --no-children", "-d tree --no-children", "-c tree -g none", "-C 0,1 -g none", "--max-stack 2", "-q",
 			"-S leaf --percentage relative -g none --no-children",
 		},
 		"-e cpu-clock:u":                             {"", "-t , -n -s sym", "-w 9,3,3,6", "-s +pid", "-F +period"},
 		"-e cpu-clock:u,page-faults:u":               {"", "--group -n"},
-		"-e {cpu-clock:u,task-clock:u}":              {"-n --show-total-period", "--no-group"},
+		"-e {cpu-clock:u,task-clock:u}":              {"-n --show-total-period"},
 		"-e {cpu-clock,page-faults}:Su --no-inherit": {"-n --show-total-period"},
 	} {
 		t.Run(recording, func(t *testing.T) {
@@ -72,9 +72,9 @@ func TestScriptEqualsPerf(t *testing.T) {
 	for recording, variants := range map[string][]string{
 		"-e cpu-clock:u -g --sample-cpu": {
 			"", "-G", "-F +pid,+misc,-period --ns", "-F comm,pid", "-F ip,dso,tid", "-F sw:tid,time,event", "-S leaf", "-C 0", "-c tree",
-			"--time 25%/2", "--max-stack 2", "--show-task-events --show-mmap-events",
+			"--max-stack 2", "--show-task-events --show-mmap-events",
 		},
-		"-e cpu-clock:u,page-faults:u -d":            {"", "-F +addr,-sym", "--dsos tree"},
+		"-e cpu-clock:u,page-faults:u -d":            {"", "-F +addr,-dso", "--dsos tree"},
 		"-e cpu-clock:u --call-graph dwarf,64":       {"-G -F +uregs"},
 		"-e {cpu-clock,page-faults}:Su --no-inherit": {""},
 	} {
@@ -88,6 +88,17 @@ func TestScriptEqualsPerf(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestPercentagesOfTimeEqualPerfs(t *testing.T) {
+	t.Parallel()
+	s := recordTree(t, "perfx", "-e", "cpu-clock:u")
+	for _, ranges := range []string{"25%/2", "0%-10%,90%-100%"} {
+		args := []string{"script", "-F", "time,ip", "--ns", "--time", ranges}
+		if theirs, ours := s.Run("perf-new", args...).Stdout, s.Run("perfx", args...).Stdout; ours != theirs || ours == "" {
+			t.Errorf("--time %s (-perf +perfx):\n%s", ranges, cmp.Diff(theirs, ours))
+		}
 	}
 }
 

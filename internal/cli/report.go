@@ -55,6 +55,9 @@ func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err != nil {
 		return err
 	}
+	if f.table.fields == "" {
+		plan.report.Layout.HideFixed(&plan.query.Filter, plan.query.Children)
+	}
 	plan.report.AfterHeader = f.inspect.header || f.inspect.full
 	session, err := f.reading.open(cmd, r, plan.stacks)
 	if err != nil {

@@ -43,4 +43,9 @@ func (f *Filter) KeepsPlace(frame *Frame, place *Place) bool {
 	return picks(f.Symbols, name) && (picks(f.Objects, place.ObjectName(false)) || picks(f.Objects, place.ObjectName(true)))
 }
 
-func unnamedText(offset uint64) string { return fmt.Sprintf("0x%016x", offset) }
+func unnamedText(offset uint64) string {
+	if offset == 0 {
+		return "0000000000000000" // as C's %#.16x has it
+	}
+	return fmt.Sprintf("0x%016x", offset)
+}

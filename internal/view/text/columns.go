@@ -108,6 +108,20 @@ func NewLayout(sortList, fieldList, usualList string) (l Layout, err error) {
 	return Layout{appendNew(l.Shown, sorted...), appendNew(l.Sorted, sorted...)}, err
 }
 
+// HideFixed drops the columns that a filter fixes to one value, unless no key would be left.
+// Callers are not filtered, so with children only the thread's name is fixed.
+func (l *Layout) HideFixed(filter *profile.Filter, children bool) {
+	fixed := map[string]bool{
+		profile.KeyComm:   len(filter.Comms) == 1,
+		profile.KeyObject: len(filter.Objects) == 1 && !children,
+		profile.KeySymbol: len(filter.Symbols) == 1 && !children,
+	}
+	shown := slices.DeleteFunc(slices.Clone(l.Shown), func(c Column) bool { return fixed[c.Name] })
+	if slices.ContainsFunc(shown, func(c Column) bool { return c.Key != nil }) {
+		l.Shown = shown
+	}
+}
+
 // Keys returns the sort keys, in the order that they are sorted by.
 func (l *Layout) Keys() (keys []*profile.Key) {
 	for _, column := range l.Sorted {
