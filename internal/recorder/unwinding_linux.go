@@ -118,8 +118,7 @@ func (u *unwinding) learn(sideband []byte) {
 func (u *unwinding) unwind(recordSize, maxDump int) {
 	s := &u.sample
 	if s.UserRegs.ABI == abi.RegsNone || s.Misc.Mode().IsGuest() {
-		u.tally.Add(unwind.Whole)
-		return
+		return // there is no user stack of this machine
 	}
 	kernel := abi.Words{Bytes: s.Callchain.Bytes[:8*unwind.UserStart(s.Callchain)], Order: s.Callchain.Order}
 	u.chain = append(kernel.AppendTo(u.chain[:0]), abi.ContextUser)

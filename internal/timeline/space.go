@@ -4,6 +4,7 @@ package timeline
 type Mapping struct {
 	Start, End uint64
 	Object     *Object
+	IsData     bool // it is not executable
 
 	bias uint64 // address minus offset
 }

@@ -131,6 +131,7 @@ func (t *Timeline) Map(m *abi.Mmap, time uint64) {
 		return
 	}
 	state := t.processes[m.Pid].latest()
+	mapping.IsData = m.Prot&abi.ProtExec == 0
 	mapping.Object = t.intern(t.userIdentity(m, state.born))
 	t.noteRuntime(mapping.Object, processKey{m.Pid, state.born})
 	switch mapping.Object.Kind {

@@ -205,7 +205,7 @@ func (u *Unwinder) moveTo(address uint64, returned bool) bool {
 			}
 		}
 	}
-	if u.mapping != nil && u.mapping.Object.Kind == locate.KindMemory {
+	if u.mapping != nil && u.mapping.IsData {
 		u.mapping = nil
 	}
 	return u.mapping != nil

@@ -20,6 +20,7 @@ const (
 	programAt = 0x40_0000
 	jitAt     = 0x50_0000
 	missingAt = 0x60_0000
+	dataAt    = 0x70_0000
 	stackAt   = 0x7ffc_0000_0000
 )
 
@@ -76,6 +77,7 @@ func newProcess(arch string, data []byte) process {
 	for start, path := range map[uint64]string{programAt: "/absent/program", jitAt: "//anon", missingAt: "/absent/library"} {
 		history.Map(&abi.Mmap{Misc: abi.Misc(abi.ModeUser), Pid: 1, Tid: 1, Start: start, Len: 0x1000, Prot: abi.ProtExec, Path: path}, 1)
 	}
+	history.Map(&abi.Mmap{Misc: abi.Misc(abi.ModeUser), Pid: 1, Tid: 1, Start: dataAt, Len: 0x1000, Prot: abi.ProtRead, Path: "/absent/program"}, 1)
 	space := history.NewCursor().At(1, 1, 2).User
 	if file, err := object.Parse(data); err == nil {
 		finder.Offer(space.Find(programAt).Object.Identity, file)
@@ -124,7 +126,7 @@ func TestUnwind(t *testing.T) {
 		"dump ends":         {moment: moment{pc: frameless, stack: []uint64{0, 0, frameless, 0}}, callers: []uint64{frameless}, outcome: DumpEnded},
 		"no dump":           {moment: moment{pc: frameless}, outcome: NoDump},
 		"missing file":      {moment: moment{pc: frameless, stack: []uint64{0, 0, missingAt + 9, root}}, callers: []uint64{missingAt + 9}, outcome: NoFile},
-		"return into data":  {moment: moment{pc: frameless, stack: []uint64{0, 0, 0x1234, root}}, outcome: BadFrame},
+		"return into data":  {moment: moment{pc: frameless, stack: []uint64{0, 0, dataAt + 9, root}}, outcome: BadFrame},
 		"frame points down": {moment: moment{pc: record, fp: stackAt, stack: []uint64{stackAt, record}}, callers: []uint64{record}, outcome: BadFrame},
 		"jit":               {moment: moment{pc: jitAt, fp: stackAt + 8, stack: []uint64{0, 0, root}}, callers: []uint64{root}},
 		"jit, no record":    {moment: moment{pc: jitAt, fp: 3, stack: []uint64{0, 0, root}}, outcome: NoTable},
