@@ -26,7 +26,7 @@ type rule struct {
 }
 
 type save struct {
-	register uint8
+	register uint16 // with padding, each save would be hashed by itself
 	offset   int16
 }
 
@@ -59,7 +59,7 @@ func (r *rule) rarely() *rareRules {
 func (r *rule) restore(register uint8, how cfi.Rule) {
 	r.changed |= 1 << register
 	if short := int16(how.Offset); how.Kind == cfi.AtOffset && int32(short) == how.Offset && int(r.count) < len(r.saves) {
-		r.saves[r.count] = save{register, short}
+		r.saves[r.count] = save{uint16(register), short}
 		r.count++
 		return
 	}
