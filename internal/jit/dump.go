@@ -2,14 +2,12 @@ package jit
 
 import (
 	"bufio"
-	"cmp"
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"io"
-	"math"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/perfx/perfx/internal/cursor"
 )
@@ -35,10 +33,11 @@ const (
 var errNotDump = errors.New("it has no jitdump header")
 
 type dumpReader struct {
+	order    binary.ByteOrder
 	code     *Code
 	lineBias uint64
-	pending  map[uint64][]sourceLine // by the address of a load that is still to come
-	numbered map[uint64]int          // the latest load of each code index
+	pending  map[uint64]cursor.Cursor // records of lines, by the address of a load that is still to come
+	numbered map[uint64]int           // the latest load of each code index
 	files    map[string]string
 	bodyAt   int64 // of the record that is being read
 }
@@ -72,8 +71,9 @@ func ReadDump(r io.Reader) (*Code, error) {
 		return nil, errNotDump
 	}
 	d := &dumpReader{
+		order:   order,
 		code:    &Code{Timed: header.U64()&flagCPUClock == 0},
-		pending: map[uint64][]sourceLine{}, numbered: map[uint64]int{}, files: map[string]string{},
+		pending: map[uint64]cursor.Cursor{}, numbered: map[uint64]int{}, files: map[string]string{},
 	}
 	if spare == signedByV8 {
 		d.lineBias = elfHeaderSize(machine)
@@ -117,7 +117,8 @@ func (d *dumpReader) read(kind uint32, time uint64, c *cursor.Cursor, size uint6
 	)
 	switch kind {
 	case recordLines:
-		d.readLines(c)
+		start := c.U64()
+		d.pending[start] = cursor.New(bytes.Clone(c.Bytes(uint64(c.Len()))), d.order)
 		return nil
 	case recordLoad:
 		c.Skip(16) // pid, tid, vma
@@ -126,9 +127,7 @@ func (d *dumpReader) read(kind uint32, time uint64, c *cursor.Cursor, size uint6
 		if load.Size <= size-c.Offset() {
 			load.CodeAt = d.bodyAt + int64(c.Offset())
 		}
-		if lines := d.pending[load.Start]; len(lines) > 0 && uint64(lines[len(lines)-1].offset) <= load.Size {
-			load.lines = lines
-		}
+		load.lines = d.linesOf(&load, d.pending[load.Start])
 		delete(d.pending, load.Start)
 	case recordMove:
 		c.Skip(24) // pid, tid, vma, old address
@@ -150,37 +149,4 @@ func (d *dumpReader) read(kind uint32, time uint64, c *cursor.Cursor, size uint6
 		d.numbered[number] = before
 	}
 	return err
-}
-
-// readLines keeps a list only if all of it is sound: Node 20 writes stray bytes for the names of some scripts.
-func (d *dumpReader) readLines(c *cursor.Cursor) {
-	const padding = 8
-	start, count := c.U64(), c.U64()
-	var (
-		lines []sourceLine
-		file  string
-	)
-	for ; count > 0 && !c.Failed(); count-- {
-		offset, line := c.U64()-start-d.lineBias, c.U32()
-		c.Skip(4) // discriminator
-		switch name := c.CString(); {
-		case string(name) == "\xff" || string(name) == file: // the same file again
-		case !utf8.Valid(name):
-			c.Fail()
-		default:
-			if file = d.files[string(name)]; file == "" {
-				file = string(name)
-				d.files[file] = file
-			}
-		}
-		if offset > math.MaxUint32 {
-			c.Fail()
-		}
-		lines = append(lines, sourceLine{uint32(offset), line, file})
-	}
-	if delete(d.pending, start); c.Failed() || c.Len() > padding {
-		return
-	}
-	slices.SortStableFunc(lines, func(a, b sourceLine) int { return cmp.Compare(a.offset, b.offset) })
-	d.pending[start] = lines
 }

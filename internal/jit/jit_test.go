@@ -80,6 +80,10 @@ func TestSearchesEqualAScan(t *testing.T) {
 
 // sampleDump loads "moved" at 0x1000 at time 10, moves it to 0x2000 at 20, and loads "later" at 0x1000 at 30.
 func sampleDump(order binary.ByteOrder, spare uint32, lineBias uint64) []byte {
+	return sampleDumpWith(order, spare, lineBias, "later", "stray\x00bytes", "b.js")
+}
+
+func sampleDumpWith(order binary.ByteOrder, spare uint32, lineBias uint64, later, firstFile, secondFile string) []byte {
 	encode := func(fields ...any) (out []byte) {
 		for _, field := range fields {
 			if text, ok := field.(string); ok {
@@ -99,8 +103,8 @@ func sampleDump(order binary.ByteOrder, spare uint32, lineBias uint64) []byte {
 		record(recordLoad, 10, []uint64{0, 0x1000, 0x1000, 8, 1}, "moved", make([]byte, 8)),
 		record(99, 15, "from a later version"),
 		record(recordMove, 20, []uint64{0, 0x2000, 0x1000, 0x2000, 8, 1}),
-		record(recordLines, 30, []uint64{0x1000, 2}, 0x1000+lineBias, []uint32{5, 0}, "stray\x00bytes", 0x1004+lineBias, []uint32{6, 0}, "b.js"),
-		record(recordLoad, 30, []uint64{0, 0x1000, 0x1000, 8, 2}, "later", make([]byte, 8)),
+		record(recordLines, 30, []uint64{0x1000, 2}, 0x1000+lineBias, []uint32{5, 0}, firstFile, 0x1004+lineBias, []uint32{6, 0}, secondFile),
+		record(recordLoad, 30, []uint64{0, 0x1000, 0x1000, 8, 2}, later, make([]byte, 8)),
 	)
 }
 
@@ -129,6 +133,19 @@ func TestDump(t *testing.T) {
 			if file, line := load.Line(c.address); load.Name != c.function || file != c.file || line != c.line {
 				t.Errorf("%s: got %s %s:%d, want %+v", name, load.Name, file, line, c)
 			}
+		}
+	}
+}
+
+func TestV8FileNamesWithStrayBytes(t *testing.T) {
+	const script, stray = "/home/user/project/app.js", "\x9c\xe1\x55\x07\x63\x55\x00\x00\x13\xa2\x44\x81\x9f\x02\x6b\xc7"
+	for rest, want := range map[string]string{script[freedBytes:]: script, "ct/lib.js": "", "ct/longer.js": ""} {
+		code, err := ReadDump(bytes.NewReader(sampleDumpWith(binary.LittleEndian, signedByV8, 64, "JS:*f "+script+":1:20", stray+script[freedBytes:], stray+rest)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if file, line := code.Loads[2].Line(0x1004); file != want || file != "" && line != 6 {
+			t.Errorf("%s: got %s:%d, want %q", rest, file, line, want)
 		}
 	}
 }
