@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -149,4 +150,17 @@ func TestSampledModulesAreKept(t *testing.T) {
 	if !strings.Contains(kept, "aa11aa11aa11aa11") || strings.Contains(kept, "bb22bb22bb22bb22") {
 		t.Errorf("the cache has:\n%s", kept)
 	}
+}
+
+// The recorder is stopped, so it sees each mapping only after the file has been overwritten.
+func TestShortRunsNeverTakeTheirSuccessorsNames(t *testing.T) {
+	eachKindOfIdentity(t, testenv.New, func(box recordBox) {
+		box.must(errors.Join(os.Symlink("work", box.Path("first")), os.Symlink("work", box.Path("second"))))
+		result := box.Run("perfx", "record", "sh", "-c",
+			"kill -STOP $PPID; ./first hot 20; cat other >work; ./second hot 20; kill -CONT $PPID")
+		box.expect(result, 0, "kept no copy of .*/work: it was deleted or replaced")
+		if rows := box.rows("perfx", "comm,sym"); rows["first impostor"] > 0 || rows["second impostor"] < 40 {
+			t.Errorf("rows %v", rows)
+		}
+	})
 }

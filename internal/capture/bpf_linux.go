@@ -17,7 +17,7 @@ func bpf[T any](command uintptr, attr *T) (int, bool) {
 	return int(result), errno == 0
 }
 
-type bpfByID struct{ id, next, flags uint32 }
+type bpfByID struct{ id, next, _ uint32 }
 
 // bpfInfo asks about an open object. The kernel's pointers are 64 bits wide, as ours are.
 func bpfInfo[T any](fd int, info *T) bool {

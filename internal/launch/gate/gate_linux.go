@@ -53,9 +53,9 @@ func becomeWorkload(socketNumber, path string, args []string) {
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &message.Usage) // cannot fail with these arguments
 	send()
 	err := syscall.Exec(path, args, os.Environ())
-	if err == syscall.ENOEXEC { //nolint:errorlint // a bare errno
+	if err == syscall.ENOEXEC {
 		err = syscall.Exec(Shell, ScriptArgs(path, args), os.Environ())
 	}
-	message.Errno, _ = err.(syscall.Errno)
+	message.Errno, _ = err.(syscall.Errno) //nolint:errorlint // a bare errno
 	send()
 }
