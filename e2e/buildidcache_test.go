@@ -64,6 +64,23 @@ func TestBuildIDCacheAddsListsRemovesAndPurges(t *testing.T) {
 	symbolsSays(t, s.Run("perfx", "buildid-cache", "--buildid-dir", "elsewhere", "-Pv").Stderr, "removed "+symbolsID(t, program))
 }
 
+func TestBuildIDCacheKeepsSharedAndSplitDWARF(t *testing.T) {
+	for flag, split := range map[string]string{
+		"-g":            "cp spin twin; dwz -m shared -M shared spin twin",
+		"-gsplit-dwarf": "llvm-dwp -e spin -o spin.dwp",
+	} {
+		s := testenv.New(t)
+		testenv.Tool(t, "dwz")
+		testenv.Tool(t, "llvm-dwp")
+		program := s.Compile("spin", "gcc", symbolsSpin, "-O1", "-gdwarf-4", flag, "-Wl,--build-id", "-Dnoinline=always_inline", "-w")
+		s.Run("sh", "-ec", split)
+		s.Run("perfx", "record", "-qN", "--call-graph", "fp", "-e", "cpu-clock:u", "--", program)
+		s.Run("perfx", "buildid-cache", "--add", "spin")
+		s.Run("sh", "-ec", "rm -f spin* shared")
+		symbolsSays(t, s.Run("perfx", "script").Stdout, "hot_spot")
+	}
+}
+
 func TestBuildIDCacheIsSafeWhenSeveralRunAtOnce(t *testing.T) {
 	s := testenv.New(t)
 	program := s.Compile("spin", "gcc", symbolsSpin, "-Wl,--build-id")

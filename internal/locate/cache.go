@@ -125,7 +125,7 @@ func (c Cache) AddFile(path string, file *os.File) (id string, err error) {
 	return id, err
 }
 
-// AddWithDebug copies the ELF file at an absolute path, and its separate debug file if this machine has one.
+// AddWithDebug copies the ELF file at an absolute path, and whichever of its debug, .dwp and dwz files this machine has.
 // It returns what it added.
 func (c Cache) AddWithDebug(path string) ([]Entry, error) {
 	file, err := object.OpenRegular(path)
@@ -138,10 +138,21 @@ func (c Cache) AddWithDebug(path string) ([]Entry, error) {
 		return nil, err
 	}
 	found := NewFinder(Options{}, Origin{}).Find(Identity{Path: path, BuildID: id})
-	if debug := found.Symbols().File; found.Code != nil && debug != found.Code && debug.Info != nil {
-		err = c.Add(path, id, PartDebug, bytes.NewReader(debug.Data))
+	added := []Entry{{id, path}}
+	add := func(entry Entry, part Part, file *object.File) {
+		err = errors.Join(err, c.Add(entry.Path, entry.ID, part, bytes.NewReader(file.Data)))
 	}
-	return []Entry{{id, path}}, err
+	if debug := found.Symbols().File; found.Code != nil && debug != found.Code && debug.Info != nil {
+		add(added[0], PartDebug, debug)
+	}
+	if packages := found.Packages(); len(packages) > 0 {
+		add(added[0], PartPackage, packages[0])
+	}
+	if shared := found.Alternate(); shared != nil {
+		added = append(added, Entry{Identify(shared), shared.Path})
+		add(added[1], PartDebug, shared)
+	}
+	return added, err
 }
 
 func verifyCopy(path, id string) error {
@@ -294,7 +305,7 @@ func writeWhole(path string, write func(*os.File) error) error {
 }
 
 // lock keeps removals apart from additions, which would lose their directories.
-func (c Cache) lock(how int) (unlock func() error, err error) {
+func (c Cache) lock(how int) (unlock func(), err error) {
 	dir, err := os.Open(c.Dir)
 	if err != nil {
 		return nil, err
@@ -302,7 +313,7 @@ func (c Cache) lock(how int) (unlock func() error, err error) {
 	// A file system without locks still gets whole files.
 	for errors.Is(unix.Flock(int(dir.Fd()), how), unix.EINTR) {
 	}
-	return dir.Close, nil
+	return func() { dir.Close() }, nil
 }
 
 // Entry is one object in a cache.

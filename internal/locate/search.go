@@ -226,14 +226,14 @@ func (f *Found) richest() (best Source) {
 }
 
 func (f *Found) findSymbols() {
-	switch {
-	case f.Kind == KindKsymbol:
+	switch f.Kind {
+	case KindKsymbol:
 		f.symbols = Source{Place: InKallsyms, Path: "the recording"}
-	case f.Kind == KindKernel:
+	case KindKernel:
 		f.symbols = f.kernelSymbols()
-	case f.Kind == KindModule:
+	case KindModule:
 		f.symbols = f.moduleSymbols()
-	case f.Kind == KindFile || f.Kind == KindVDSO:
+	case KindFile, KindVDSO:
 		f.symbols = f.fileSymbols()
 	}
 }
