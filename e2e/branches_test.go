@@ -22,14 +22,14 @@ func hardwareRows(s *testenv.Sandbox, program string, clean func(string) string,
 	if slices.Contains(args, "-s") { // or perf cuts names short
 		args = append(args, "-w", "0,0,0"+strings.Repeat(",99", 9))
 	}
-	rows := map[string][2]int{}
+	// Where a sort key has "symbol" in its name, perf adds a column of its own.
+	rows, withoutIPC := map[string][2]int{}, removing(`;(- -|-|[\d.]+ \[ *[\d.]+%\])$`)
 	for _, row := range separatedRows(s.Run(program, args...).Stdout) {
 		if strings.HasPrefix(row, "# Samples") || strings.HasPrefix(row, "# Event count") || strings.HasPrefix(row, "# Total weight") {
 			rows[row] = [2]int{}
 		}
 		if fields := strings.SplitN(row, ";", 4); len(fields) == 4 && row[0] != '#' {
-			// Where a sort key has "symbol" in its name, perf adds a column of its own.
-			key := clean(regexp.MustCompile(`;(- -|-|[\d.]+ \[ *[\d.]+%\])$`).ReplaceAllString(fields[3], ""))
+			key := clean(withoutIPC(fields[3]))
 			samples, _ := strconv.Atoi(fields[1])
 			period, _ := strconv.Atoi(fields[2])
 			rows[key] = [2]int{rows[key][0] + samples, rows[key][1] + period}
@@ -68,10 +68,12 @@ func TestBranchReportsEqualPerfsOnTheCorpus(t *testing.T) {
 			continue
 		}
 		path := testenv.Corpus(t, "public", fields[0])
-		// perf prints 42141 cycles as a negative number, and calls an address outside every mapping the hypervisor's.
-		clean := strings.NewReplacer("-23395", "42141", "[H] 0000000000000000", "[.] 0x0000000000000000").Replace
+		// perf prints 42141 cycles as a negative number.
+		clean := strings.NewReplacer("-23395", "42141").Replace
 		expectPerfsRows(t, s, clean, "-i", path, "-s", "comm,dso_from,dso_to,mispredict,abort,in_tx,cycles")
-		expectPerfsRows(t, s, func(row string) string { return removing(`\[.\] (0x)?`)(clean(row)) }, "-i", path, "-s", "dso_from,symbol_from,dso_to,symbol_to")
+		// It also takes names from this machine's own C library and vDSO.
+		addresses := removing(`.*(libc\.so\.6|\[vdso\]).*|\[.\] (0x)?`)
+		expectPerfsRows(t, s, addresses, "-i", path, "-s", "dso_from,symbol_from,dso_to,symbol_to")
 		expectPerfsWords(t, s, strings.Clone, "script", "-f", "-i", path, "-F", "tid,brstack")
 		files++
 	}
@@ -178,24 +180,29 @@ func TestBranchViewsOfAKnownPath(t *testing.T) {
 
 func TestMemoryKeysEqualPerfs(t *testing.T) {
 	t.Parallel()
-	w, n := newWalker(t), uint64(0)
-	// One field at a time goes through all of its values, beside a load that hit.
-	fields := [][2]uint64{{0, 5}, {8, 4}, {12, 4}, {16, 3}, {19, 5}, {24, 2}, {26, 7}, {33, 5}, {38, 2}, {40, 3}}
-	name := w.writeAccesses("perf.data", 128*len(fields), func() uint64 {
-		field := fields[n/128]
-		n++
-		return 1<<6 | n%(1<<field[1])<<field[0] | 1<<43
-	})
+	w := newWalker(t)
+	// One field of the data source at a time, given by its shift and width, goes through all of its values.
+	write := func(name string, fields ...[2]uint64) string {
+		n := uint64(0)
+		return w.writeAccesses(name, 128*len(fields), func() uint64 {
+			field := fields[n/128]
+			n++
+			return 1<<6 | n%(1<<field[1])<<field[0] | 1<<43
+		})
+	}
+	old := [][2]uint64{{0, 5}, {8, 4}, {12, 3}, {16, 3}, {19, 5}, {24, 2}, {26, 7}, {40, 3}}
+	name := write("old", old...) // perf's report merges rows that differ only in the newer fields
 	for _, keys := range []string{
 		"snoop,locked,blocked", "mem", "sym,symbol_daddr,dso_daddr", "phys_daddr,data_page_size", "weight,ins_lat,retire_lat", "weight1,weight2,sym", "addr",
 	} {
 		expectPerfsRows(t, w.Sandbox, strings.Clone, "-i", name, "--mem-mode", "-s", keys)
 	}
 	// perf cuts the description at 80 characters.
-	expectPerfsWords(t, w.Sandbox, removing(`\|LCK.*|\|L?C?K?\n`), "script", "-i", name, "-F", "data_src")
+	expectPerfsWords(t, w.Sandbox, func(text string) string { return regexp.MustCompile(`(?m)^(.{88}).*`).ReplaceAllString(text, "$1") },
+		"script", "-i", write("all", append(old, [2]uint64{33, 5}, [2]uint64{38, 2})...), "-F", "data_src")
 	lines := hardwareRows(w.Sandbox, "perfx", strings.Clone, "-i", name, "-s", "dcacheline")
 	counter := fmt.Sprintf("[.] 0x%016x", (w.symbols["counter"]-walkBase-0x1000)&^63)
-	if lines[counter][0] < 300 || lines["[X] 0x00007f0000001000"][0] < 300 {
+	if lines[counter][0] < 250 || lines["[X] 0x00007f0000001000"][0] < 250 {
 		t.Errorf("want a third of the accesses in the line %s, and a third unmapped: %v", counter, lines)
 	}
 }

@@ -19,8 +19,9 @@ func recordPhases(s *testenv.Sandbox, name, program, slowed string) {
 
 // separatedRows returns the lines of a table with semicolons between its fields, without their padding.
 func separatedRows(text string) (rows []string) {
+	separator := regexp.MustCompile(` *; *`)
 	for line := range strings.Lines(text) {
-		if line = regexp.MustCompile(` *; *`).ReplaceAllString(strings.TrimSpace(line), ";"); line != "" && line != "#" {
+		if line = separator.ReplaceAllString(strings.TrimSpace(line), ";"); line != "" && line != "#" {
 			rows = append(rows, strings.Join(strings.Fields(line), " "))
 		}
 	}
@@ -38,16 +39,16 @@ func TestDiffEqualsPerfs(t *testing.T) {
 	otherNames := regexp.MustCompile(`(?m)(\.so[.0-9]*|\[vdso\]) *;\[\.\] .*$`)
 	for _, options := range []string{
 		"", "third", "-c delta -p -F", "-c ratio -F", "-c wdiff:2,3 -F", "perf.data.old perf.data third -o 2 -p", "-o 0", "-s comm,dso",
-		"-d phases", "-C phases -s comm,dso", "-S steady,slowed", "-S steady,slowed --percentage relative", "--time 50%/2:0%-100%", "-q",
+		"-d phases", "-C phases -s comm,dso", "-S steady,slowed", "-S steady,slowed --percentage relative", "--time 0%-50%:0%-90%", "-q",
 	} {
 		args := append([]string{"diff", "-t", ";"}, strings.Fields(options)...)
 		rows := func(program string) []string {
 			return separatedRows(otherNames.ReplaceAllString(s.Run(program, args...).Stdout, "$1"))
 		}
 		want, got := rows("perf-new"), rows("perfx")
-		isRow := func(row string) bool { return row[0] != '#' }
-		if first := slices.IndexFunc(want, isRow); first < 0 || len(got) <= first || options != "-o 0" && want[first] != got[first] && !strings.Contains(options, "relative") {
-			t.Errorf("diff %s starts with\n%q, want\n%q", options, got, want)
+		isSlowed := func(row string) bool { return strings.HasSuffix(row, "slowed") }
+		if len(want) < 4 || slices.IndexFunc(want, isSlowed) != slices.IndexFunc(got, isSlowed) && !strings.Contains(options, "relative") {
+			t.Errorf("diff %s is in the order\n%q, want\n%q", options, got, want)
 		}
 		slices.Sort(want) // ties are in no set order
 		slices.Sort(got)

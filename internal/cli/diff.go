@@ -42,10 +42,10 @@ type compared struct {
 func newDiffCommand() *cobra.Command {
 	var f diffFlags
 	cmd := &cobra.Command{
-		Use:   "diff [BASELINE [FILE...]]",
+		Use:   "diff [[BASELINE] FILE...]",
 		Short: "Show what changed between recordings",
 		Long: "Compare recordings with the first, function by function. With no files, compare perf.data.old with perf.data;\n" +
-			"with one, compare that file with perf.data.",
+			"with one, compare perf.data.old with that file.",
 		Example: `  perfx diff
   perfx diff before.data after.data
   perfx diff -c ratio -p -s comm,dso a.data b.data c.data`,
@@ -87,7 +87,7 @@ func (f *diffFlags) check(paths []string) error {
 	case 0:
 		paths = []string{defaultRecording + ".old", defaultRecording}
 	case 1:
-		paths = append(paths, defaultRecording)
+		paths = []string{defaultRecording + ".old", paths[0]}
 	}
 	f.diff.Files, f.diff.Quiet, f.diff.Verbose = paths, f.reading.quiet, f.reading.verbose > 0
 	f.table.sort = listAfter(defaultDiffSort, f.table.sort)

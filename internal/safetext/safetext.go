@@ -58,7 +58,7 @@ func Field(s, separator string) string {
 // Cell is Field for a file that a spreadsheet may open. An apostrophe goes before a start that would make it
 // a formula, or a quotation that runs over the next separators.
 func Cell(s, separator string) string {
-	if strings.IndexAny(s, `=+-@"`) == 0 {
+	if strings.IndexAny(s, `=+-@"`) == 0 && s != "-" {
 		s = "'" + s
 	}
 	return Field(s, separator)

@@ -100,6 +100,8 @@ func (c *Comparison) result(d *profile.Difference, m *profile.Match, file int) s
 		return "N/A"
 	case c.Method == CompareRatio:
 		return strconv.FormatFloat(ratio(m, file), 'f', 6, 64)
+	case c.Method == CompareWeighted && c.weighted(m, file) == 0:
+		return "" // as in perf
 	case c.Method == CompareWeighted:
 		return strconv.FormatInt(c.weighted(m, file), 10)
 	}

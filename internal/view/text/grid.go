@@ -26,7 +26,11 @@ type gridColumn struct {
 func (g *grid) add(c gridColumn, rows int, cell func(row int) string) {
 	c.cells, c.width = make([]string, rows), max(c.width, len(c.title))
 	for row := range c.cells {
-		c.cells[row] = safetext.Field(cell(row), g.separator)
+		if c.cells[row] = cell(row); c.left && g.separator != "" {
+			c.cells[row] = safetext.Cell(c.cells[row], g.separator)
+		} else {
+			c.cells[row] = safetext.Field(c.cells[row], g.separator)
+		}
 		c.width = max(c.width, utf8.RuneCountInString(c.cells[row]))
 	}
 	g.columns = append(g.columns, c)

@@ -125,15 +125,15 @@ func (t *table) appendBlocks(dst []byte) []byte {
 	blocks = slices.DeleteFunc(blocks, func(b profile.Block) bool { return percent(b.All.Cycles, cycles) < t.PercentLimit })
 	slices.SortStableFunc(blocks, func(a, b profile.Block) int { return cmp.Compare(b.All.Cycles, a.All.Cycles) })
 	g := grid{separator: t.Separator}
-	add := func(title string, width int, cell func(*profile.Block) string) {
-		g.add(gridColumn{title: title, width: width}, len(blocks), func(row int) string { return cell(&blocks[row]) })
+	add := func(title string, cell func(*profile.Block) string) {
+		g.add(gridColumn{title: title}, len(blocks), func(row int) string { return cell(&blocks[row]) })
 	}
-	add("Sampled Cycles%", 0, func(b *profile.Block) string { return string(appendPercent(nil, b.All.Cycles, cycles)) })
-	add("Sampled Cycles", 0, func(b *profile.Block) string { return shortCycles(b.All.Cycles) })
-	add("Avg Cycles%", 0, func(b *profile.Block) string { return string(appendPercent(nil, b.All.Average(), averages)) })
-	add("Avg Cycles", 0, func(b *profile.Block) string { return shortCycles(b.All.Average()) })
-	add(blockTitle, 0, func(b *profile.Block) string { return t.BlockRange(b, t.Style) })
-	add("Shared Object", 0, func(b *profile.Block) string { return b.End.ObjectName(t.Style.ObjectPaths) })
+	add("Sampled Cycles%", func(b *profile.Block) string { return string(appendPercent(nil, b.All.Cycles, cycles)) })
+	add("Sampled Cycles", func(b *profile.Block) string { return shortCycles(b.All.Cycles) })
+	add("Avg Cycles%", func(b *profile.Block) string { return string(appendPercent(nil, b.All.Average(), averages)) })
+	add("Avg Cycles", func(b *profile.Block) string { return shortCycles(b.All.Average()) })
+	add(blockTitle, func(b *profile.Block) string { return t.BlockRange(b, t.Style) })
+	g.add(gridColumn{title: "Shared Object", left: true}, len(blocks), func(row int) string { return blocks[row].End.ObjectName(t.Style.ObjectPaths) })
 	if !t.Quiet {
 		dst = g.appendTitles(dst)
 	}
