@@ -169,7 +169,7 @@ func FuzzReader(f *testing.F) {
 func FuzzFeature(f *testing.F) {
 	h := recipe{events: 3}.header()
 	h.collectGroups()
-	h.BPFPrograms, h.BTFs = []BPFProgram{{Info: make([]byte, infoSize), Data: make([]byte, 32)}}, []BTF{{Data: make([]byte, 64)}}
+	h.BPFPrograms, h.BTFs = []BPFProgram{{Info: make([]byte, abi.BPFInfoSize), Data: make([]byte, 32)}}, []BTF{{Data: make([]byte, 64)}}
 	h.Memory.Nodes, h.Caches, h.Nodes = []MemoryNode{{Bits: 1, Blocks: []uint64{1}}}, []Cache{{}}, []Node{{}}
 	for feature, body := range h.encodeFeatures() {
 		f.Add(uint16(feature), body)

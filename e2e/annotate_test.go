@@ -1,0 +1,264 @@
+package e2e
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/perfx/perfx/internal/testenv"
+)
+
+const annotateHotLine = "sum += sum / divisor / divisor + i;"
+
+type annotateBox struct {
+	*testenv.Sandbox
+	t *testing.T
+}
+
+// newAnnotateBox builds foo/foo.c as a.out, and records it.
+func newAnnotateBox(t *testing.T, compiler string, recordFlags ...string) annotateBox {
+	b := annotateBox{testenv.New(t), t}
+	b.Write("foo/foo.c", formatRead(t, "testdata/annotate/loop.c"))
+	b.Run(compiler, "-g", "-O1", "foo/foo.c")
+	b.Run("perfx", slices.Concat([]string{"record"}, recordFlags, []string{"./a.out"})...)
+	return b
+}
+
+func (b annotateBox) annotate(args string) testenv.Result {
+	b.t.Helper()
+	return b.Run("perfx", strings.Fields("annotate "+args)...)
+}
+
+func (b annotateBox) match(text string, patterns ...string) {
+	b.t.Helper()
+	for _, pattern := range patterns {
+		unwanted, negated := strings.CutPrefix(pattern, "!")
+		if regexp.MustCompile("(?m)"+unwanted).MatchString(text) == negated {
+			b.t.Errorf("want %s in:\n%s", pattern, text)
+		}
+	}
+}
+
+func (b annotateBox) refuses(args string, status int, pattern string) {
+	b.t.Helper()
+	result := b.Try("perfx", strings.Fields(args)...)
+	if b.match(result.Stderr, pattern); result.Status != status || result.Stdout != "" {
+		b.t.Errorf("%s: status %d, want %d, and output %q", args, result.Status, status, result.Stdout)
+	}
+}
+
+// annotateMeasures returns the numbers of each instruction in the text of --stdio, by address.
+func annotateMeasures(text string) map[string]string {
+	measures := map[string]string{}
+	for _, row := range regexp.MustCompile(`(?m)^([ \d.]*\d) : +([0-9a-f]+):`).FindAllStringSubmatch(text, -1) {
+		measures[row[2]] = strings.Join(strings.Fields(row[1]), " ")
+	}
+	return measures
+}
+
+func annotateSum(text string) (sum int) {
+	for _, measure := range annotateMeasures(text) {
+		n, _ := strconv.Atoi(strings.Fields(measure)[0])
+		sum += n
+	}
+	return sum
+}
+
+func TestAnnotatedSamplesAndTitlesEqualPerfs(t *testing.T) {
+	b := newAnnotateBox(t, "gcc", "-e", "{cpu-clock,task-clock}:u")
+	for _, options := range []string{"", "-n", "--show-total-period", "--percent-type local-hits"} {
+		args := "--stdio spin " + options
+		ours, theirs := b.annotate(args).Stdout, b.Run("perf-new", strings.Fields("annotate "+args)...).Stdout
+		if got, want := annotateMeasures(ours), annotateMeasures(theirs); len(want) < 20 || !maps.Equal(got, want) {
+			t.Errorf("%s: got\n%s\nwant\n%s", args, ours, theirs)
+		}
+		annotateSameTitle(t, ours, theirs)
+	}
+	annotateSameTitle(t, b.annotate("--stdio2 spin").Stdout, b.Run("perf-new", "annotate", "--stdio2", "spin").Stdout)
+	if text := b.annotate("--no-group spin").Stdout; strings.Count(text, "<spin>:") != 2 {
+		t.Errorf("want a listing for each event:\n%s", text)
+	}
+}
+
+func annotateSameTitle(t *testing.T, ours, theirs string) {
+	t.Helper()
+	ours, _, _ = strings.Cut(ours, "\n")
+	theirs, _, _ = strings.Cut(theirs, "\n")
+	if !slices.Equal(strings.Fields(ours), strings.Fields(theirs)) {
+		t.Errorf("got the title\n%s\nwant\n%s", ours, theirs)
+	}
+}
+
+func TestAnnotateShowsLinesLabelsAndTargets(t *testing.T) {
+	b := newAnnotateBox(t, "gcc", "-e", "cpu-clock:u", "-c", "250000")
+	b.match(b.annotate("spin").Stdout, `: 14 +/\* the hot loop \*/$`, `: 17 +`+regexp.QuoteMeta(annotateHotLine)+`$`,
+		`[0-9a-f]+ <leaf>$`, `[0-9a-f]+ <fflush@plt>$`, `[0-9a-f]+ <spin\+0x[0-9a-f]+>$`, "!\x1b")
+	browser := b.annotate("--stdio2 spin").Stdout
+	b.match(browser, `→ \w+ +leaf$`, `← ret`, `↑`, `↓`)
+	for _, jump := range regexp.MustCompile(`(?m)[↑↓].*\b([0-9a-f]+)$`).FindAllStringSubmatch(browser, -1) {
+		b.match(browser, ` `+jump[1]+`: `)
+	}
+	b.match(b.annotate("-l spin").Stdout, `^-+\n\n +\d+\.\d\d foo\.c:1[57]$`, ` // foo\.c:1[57]$`)
+	b.match(b.annotate("--no-source spin").Stdout, "!sum")
+	b.match(b.annotate("--percent-limit 50").Stdout, "<spin>:", "!<leaf>:")
+	b.match(b.annotate("--stdio-color always spin").Stdout, "\x1b\\[31m")
+	samples, periods := annotateSum(b.annotate("-n spin").Stdout), annotateSum(b.annotate("--show-total-period spin").Stdout)
+	if samples < 100 || periods != samples*250000 {
+		t.Errorf("%d samples have periods of %d", samples, periods)
+	}
+	// Not perf 7.3, which prints zeros for these.
+	for _, kind := range []string{"global-hits", "global-period"} {
+		args := "--stdio --percent-type " + kind + " spin"
+		if got, want := annotateMeasures(b.annotate(args).Stdout), annotateMeasures(b.Run("perf", strings.Fields("annotate "+args)...).Stdout); !maps.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", kind, got, want)
+		}
+	}
+	own, objdumps := b.annotate("--stdio2 --offset-level 3 spin").Stdout, b.annotate("--stdio2 --offset-level 3 --objdump objdump spin").Stdout
+	skeleton := regexp.MustCompile(`(?m)^[ \d.]* [0-9a-f]+: .`)
+	if !slices.Equal(skeleton.FindAllString(own, -1), skeleton.FindAllString(objdumps, -1)) {
+		t.Errorf("got\n%s\nand with objdump\n%s", own, objdumps)
+	}
+	if strings.Contains(own, "%r") {
+		b.match(own, `\(%rip\),%r\w+ +# divisor$`)
+		b.match(b.annotate("-M intel spin").Stdout, `qword ptr \[rip\+`, "!%r")
+		b.Run("gcc", "-g", "-O1", "-fno-plt", "foo/foo.c")
+		b.Run("perfx", "record", "./a.out")
+		b.match(b.annotate("spin").Stdout, `call +\*.* <fflush@got>$`)
+	}
+}
+
+func TestAnnotateFindsMovedSources(t *testing.T) {
+	b := newAnnotateBox(t, "gcc")
+	source := regexp.QuoteMeta(annotateHotLine)
+	b.Run("mv", "foo", "bar")
+	result := b.annotate("spin")
+	b.match(result.Stdout, "!"+source, `: foo\.c:17$`)
+	b.match(result.Stderr, `foo/foo\.c was not found.*--prefix`)
+
+	depth := strings.Count(b.Dir, "/")
+	result = b.annotate("spin --prefix bar --prefix-strip " + strconv.Itoa(depth+1))
+	b.match(result.Stdout, source)
+	b.match(result.Stderr, "!source|changed")
+	b.match(b.annotate("spin --prefix bar").Stderr, "not found at bar/")
+	b.Run("perfx", "report", "--stdio", "--prefix", "bar", "--prefix-strip", "1")
+
+	b.Run("mv", "bar/foo.c", ".")
+	result = b.annotate("spin")
+	b.match(result.Stdout, source)
+	b.match(result.Stderr, `showing foo\.c for the source /`)
+
+	b.Run("mkdir", "foo")
+	b.Run("mkfifo", "foo/foo.c")
+	b.match(b.annotate("spin").Stdout, source)
+	b.refuses("annotate --prefix-strip 1", 2, "needs --prefix")
+	b.refuses("annotate --prefix nowhere", 2, "not a directory")
+}
+
+func TestAnnotateSaysWhenASourceHasChanged(t *testing.T) {
+	later := time.Now().Add(time.Hour)
+	// Only clang records an MD5.
+	for compiler, touchedAndEdited := range map[string][2]string{
+		"gcc": {"was changed after the program was built", "was changed after"}, "clang": {"!foo.c", "differs from the source that was compiled"},
+	} {
+		b := newAnnotateBox(t, compiler)
+		b.match(b.annotate("spin").Stderr, "!foo.c")
+		text := string(formatRead(t, b.Path("foo/foo.c")))
+		for i, changed := range []string{strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "the hot loop", "\x1b[2J")} {
+			if err := os.Chtimes(b.Write("foo/foo.c", []byte(changed)), later, later); err != nil {
+				t.Fatal(err)
+			}
+			result := b.annotate("spin")
+			b.match(result.Stderr, touchedAndEdited[i])
+			b.match(result.Stdout, regexp.QuoteMeta(annotateHotLine)+"$", "![\r\x1b]")
+		}
+	}
+}
+
+func TestEachFailureOfAnnotateHasItsOwnMessage(t *testing.T) {
+	b := newAnnotateBox(t, "gcc", "-N")
+	b.refuses("annotate spun", 1, "no symbol spun .*nearest with samples: spin")
+	b.refuses("annotate idle", 1, "idle in a.out has no samples")
+	b.refuses("annotate leaf --percent-limit 90", 1, "lower --percent-limit")
+	b.refuses("annotate --time 0,0.001", 1, "there are no samples")
+	b.refuses("annotate spin --objdump false", 1, "false printed no instructions")
+
+	program := formatRead(t, b.Path("a.out"))
+	const machineAt, riscV = 18, 243
+	b.Write("a.out", slices.Concat(program[:machineAt], []byte{riscV}, program[machineAt+1:]))
+	b.refuses("annotate spin", 1, "unsupported architecture riscv.*--objdump")
+
+	b.Write("a.out", program)
+	b.Run("sh", "-ec", "objcopy --only-keep-debug a.out a.debug; rm a.out")
+	b.Run("perfx", "buildid-cache", "--add", "a.debug")
+	b.refuses("annotate spin", 1, `the binary .*a\.out was not found.*buildid-cache --add`)
+
+	b.Run("gcc", "-O1", "foo/foo.c")
+	b.Run("perfx", "record", "./a.out")
+	b.match(b.annotate("spin").Stderr, "no line table.*-g")
+}
+
+func TestAnnotateOtherArchitectures(t *testing.T) {
+	for arch, calls := range map[string]string{"arm64": `bl +memcpy$`, "s390x": `brasl +%r14,memcpy$`} {
+		b := annotateBox{testenv.New(t), t}
+		b.Run("mkdir", ".debug")
+		b.Run("tar", "xzf", testenv.Corpus(t, arch, "buildid-cache.tar.gz"), "-C", ".debug")
+		input, report := " -i "+testenv.Corpus(t, arch, "flat.data"), string(formatRead(t, testenv.Corpus(t, arch, "flat.report.txt")))
+		want := regexp.MustCompile(`% +(\d+) .*\] hash_leaf`).FindStringSubmatch(report)[1]
+		listing := b.annotate("-n hash_leaf" + input).Stdout
+		if got := annotateSum(listing); strconv.Itoa(got) != want {
+			t.Errorf("%s: %d samples, want %s", arch, got, want)
+		}
+		b.match(listing, `work\.c:7$`, `<hash_leaf\+0x\w+>$`, `!unknown|\.inst`)
+		b.match(b.annotate("-d [brd]"+input).Stdout, calls)
+		b.refuses("annotate -d [kernel.kallsyms]"+input, 1, "no vmlinux was found.*--vmlinux")
+	}
+}
+
+func TestAnnotateGeneratedCode(t *testing.T) {
+	b := annotateBox{testenv.New(t), t}
+	b.Compile("generate", "gcc", "testdata/jit/generate.c")
+	removeJITFiles(b.Sandbox, b.Run("perfx", jitRecordArgs("./generate", "dump")...).Stdout)
+	b.match(b.annotate("--stdio2 second").Stdout, `script\.txt:\d+\n.* 0: +(dec|subs)`, `↑ \S+ +0$`, `← ret$`)
+	removeJITFiles(b.Sandbox, b.Run("perfx", jitRecordArgs("./generate", "map")...).Stdout)
+	b.refuses("annotate second", 1, "write a jitdump")
+}
+
+func TestBPFProgramIsAnnotatedWithItsBTF(t *testing.T) {
+	testenv.Root(t)
+	b := annotateBox{testenv.New(t), t}
+	b.Compile("load", "gcc", "testdata/annotate/bpf.c")
+	if compiles, _ := os.ReadFile("/proc/sys/net/core/bpf_jit_enable"); len(compiles) == 0 || compiles[0] == '0' {
+		t.Skip("needs BPF with its compiler")
+	}
+	function := func(suffix string) string {
+		report := b.Run("perfx", "report", "--stdio", "-s", "symbol").Stdout
+		name := regexp.MustCompile(`bpf_prog_[0-9a-f]{16}_` + suffix).FindString(report)
+		if name == "" {
+			t.Fatalf("no %s in:\n%s", suffix, report)
+		}
+		return name
+	}
+	if result := b.Try("perfx", "record", "./load"); strings.Contains(result.Stderr, "bpf: Operation not permitted") {
+		t.Skip("needs to load BPF programs")
+	}
+	b.match(b.annotate("--stdio2 "+function("count_down")).Stdout, `int left = 20;$`, `while \(--left\);\n.*: +sub`, `↑`, `!unknown`)
+	b.match(b.annotate(function("entry")).Stdout, `: 20 +return count_down`, `<bpf_prog_\w+_count_down>$`, `<bpf_user_rnd_u32>$`)
+	b.match(b.Run("perf-new", "report", "--header-only").Stdout, `sub_prog 1: `+function("count_down"), "btf info of id")
+
+	b.Run("perfx", "record", "./load", "without BTF")
+	result := b.annotate(function("entry"))
+	b.match(result.Stdout, "<bpf_user_rnd_u32>$")
+	b.match(result.Stderr, "has no BTF lines.*clang -g")
+
+	b.Write("perf.data", []byte(b.Run("perfx", "record", "-o", "-", "./load").Stdout))
+	name := function("entry")
+	b.refuses("annotate "+name, 1, "does not hold this BPF program's code")
+	other := "bpf_tramp" + name[len("bpf_prog_"):]
+	b.Write("other.data", []byte(strings.ReplaceAll(b.Run("perf-new", "record", "-N", "--no-bpf-event", "-o", "-", "./load").Stdout, name, other)))
+	b.refuses("annotate -i other.data "+other, 1, "not a BPF program")
+}
