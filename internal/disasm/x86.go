@@ -48,6 +48,27 @@ func (x x86) decode(code []byte, address uint64) Instruction {
 	return result
 }
 
+// X86Operation decodes the instruction at the start of code, in a mode of 32 or 64 bits, for a caller that wants no text.
+// An extension's instruction may come back as an older one with the same operands, or with only its length.
+func X86Operation(code []byte, mode int) (inst x86asm.Inst, ok bool) {
+	x := x86{mode: mode}
+	var scratch [maxX86Length]byte
+	known := scratch[:copy(scratch[:], code)]
+	shape, ok := x.shapeOf(known)
+	if !ok {
+		return inst, false
+	}
+	if name, length := fixedX86(known, shape); name != "" {
+		return x86asm.Inst{Len: length}, true
+	}
+	disguise(known, shape)
+	if inst, ok = x.decodeKnown(known, shape); ok {
+		return inst, true
+	}
+	length := shape.length(code)
+	return x86asm.Inst{Len: length}, length > shape.opcodeAt+1 && length <= len(known)
+}
+
 // decodeKnown calls x86asm, and repairs what it does to the vector encodings: it takes no prefix before them,
 // takes their payload for prefixes, and forgets that an address is relative.
 func (x x86) decodeKnown(code []byte, shape x86Shape) (x86asm.Inst, bool) {

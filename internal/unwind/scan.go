@@ -4,6 +4,7 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/perfx/perfx/internal/cfi"
+	"github.com/perfx/perfx/internal/disasm"
 	"github.com/perfx/perfx/internal/object"
 )
 
@@ -102,7 +103,7 @@ func (m *machine) fromEnding(end ending) rule {
 func (s *scanner) follow(r route) (ending, bool) {
 	for len(s.seen) < s.budget && !s.seen[r.pc] {
 		s.seen[r.pc] = true
-		in, ok := s.decode(s.file.At(r.pc))
+		in, ok := disasm.X86Operation(s.file.At(r.pc), 8*int(s.word))
 		if !ok {
 			break
 		}
@@ -161,18 +162,6 @@ func (s *scanner) passCall(r *route) (certain bool) {
 
 func (m *machine) routeFrom(address uint64) route {
 	return route{pc: address, sp: place{m.sp, 0}, fp: place{m.fp, 0}}
-}
-
-func (s *scanner) decode(code []byte) (x86asm.Inst, bool) {
-	// x86asm does not know endbr, and gives vzeroupper the wrong length.
-	switch {
-	case hasPrefix(code, "\xf3\x0f\x1e"):
-		return x86asm.Inst{Op: x86asm.NOP, Len: 4}, true
-	case hasPrefix(code, "\xc5\xf8\x77", "\xc5\xfc\x77"):
-		return x86asm.Inst{Op: x86asm.NOP, Len: 3}, true
-	}
-	in, err := x86asm.Decode(code, 8*int(s.word))
-	return in, err == nil && in.Op != 0
 }
 
 // end takes a return for the function's own only if its address was there before the scan, and above every call's.
@@ -238,9 +227,10 @@ func (r *route) pointer(operand x86asm.Arg) *place {
 func (r *route) result(in *x86asm.Inst, before place) place {
 	switch source := in.Args[1].(type) {
 	case x86asm.Imm:
-		if in.Op == x86asm.ADD {
+		switch in.Op {
+		case x86asm.ADD:
 			return before.plus(int64(int32(source)))
-		} else if in.Op == x86asm.SUB {
+		case x86asm.SUB:
 			return before.plus(-int64(int32(source)))
 		}
 	case x86asm.Reg:

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/perfx/perfx/internal/cfi"
+	"github.com/perfx/perfx/internal/disasm"
 	"github.com/perfx/perfx/internal/object"
 	"github.com/perfx/perfx/internal/testenv"
 )
@@ -26,7 +27,7 @@ func TestScansAgreeWithTables(t *testing.T) {
 		table, interpreter, text := cfi.EHFrame(file), new(cfi.Interpreter), file.Section(".text")
 		var tried, agreed, wrong, n int
 		for pc := text.Addr; pc < text.Addr+text.Size; n++ {
-			in, _ := (&scanner{machine: m}).decode(file.At(pc))
+			in, _ := disasm.X86Operation(file.At(pc), 64)
 			if row := interpreter.Row(table, pc); n%every == 0 && row != nil && in.Op.String() != "NOP" { // padding never runs
 				tried++
 				switch got, ok := m.scan(file, pc, false); {
