@@ -36,7 +36,8 @@ func TestBPFCodeAndLines(t *testing.T) {
 }
 
 func FuzzBPFCode(f *testing.F) {
-	f.Add(oneLineProgram())
+	info, data, btf := oneLineProgram()
+	f.Add(info, data, btf)
 	f.Fuzz(func(t *testing.T, info, data, btf []byte) {
 		for _, program := range decodeProgram(info, data, btf) {
 			if len(program.Functions)+len(program.Lines) > len(data) {
