@@ -67,7 +67,7 @@ func (f *Found) Fix() string {
 	case f.Kind == KindVDSO && f.Narrow:
 		return "none: a recording holds no copy of the 32-bit vDSO"
 	case f.Kind == KindVDSO && f.recordedID() == "":
-		return "read the recording on the machine that made it"
+		return "record with perfx, which keeps the vDSO and its id"
 	case f.recordedID() == "":
 		return "if you have the file that ran, put it in a directory and pass that with --symfs"
 	case f.Kind == KindVDSO:

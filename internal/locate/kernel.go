@@ -233,7 +233,7 @@ func (f *Found) endsAsListed(list *kallsyms.Group) bool {
 	})
 }
 
-var errOtherBoot = errors.New("the recording cannot identify it, and was not made during this boot of this machine")
+var errOtherBoot = errors.New("the recording has no id for it, and does not show that it was made during this boot of this machine")
 
 // ModuleName turns "/lib/modules/…/snd-hda.ko.xz" into "snd_hda", and "[snd_hda]" too.
 func ModuleName(path string) string {
