@@ -68,12 +68,14 @@ func TestBranchReportsEqualPerfsOnTheCorpus(t *testing.T) {
 			continue
 		}
 		path := testenv.Corpus(t, "public", fields[0])
-		// perf prints 42141 cycles as a negative number.
-		clean := strings.NewReplacer("-23395", "42141").Replace
+		clean := strings.NewReplacer("-23395", "42141").Replace // perf prints so many cycles as a negative number
+		if strings.Contains(path, "raw_callgraph") {
+			clean = strings.NewReplacer("[unknown]", "[kernel.kallsyms]").Replace // and gives this file's unused slots to the kernel
+		}
 		expectPerfsRows(t, s, clean, "-i", path, "-s", "comm,dso_from,dso_to,mispredict,abort,in_tx,cycles")
 		// It also takes names from this machine's own C library and vDSO.
 		addresses := removing(`.*(libc\.so\.6|\[vdso\]).*|\[.\] (0x)?`)
-		expectPerfsRows(t, s, addresses, "-i", path, "-s", "dso_from,symbol_from,dso_to,symbol_to")
+		expectPerfsRows(t, s, func(row string) string { return addresses(clean(row)) }, "-i", path, "-s", "dso_from,symbol_from,dso_to,symbol_to")
 		expectPerfsWords(t, s, strings.Clone, "script", "-f", "-i", path, "-F", "tid,brstack")
 		files++
 	}
