@@ -5,3 +5,5 @@ package cli
 import "github.com/spf13/cobra"
 
 func recordingCommands() []*cobra.Command { return nil }
+
+func wrappingCommand([]string) *cobra.Command { return nil }

@@ -34,7 +34,8 @@ func notice(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", cmd.CommandPath(), safetext.Lines(fmt.Sprintf(format, args...)))
 }
 
-func newRoot() *cobra.Command {
+// newRoot builds the commands that a command line may need, or all of them.
+func newRoot(args ...string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "perfx",
 		Short: "Record, count and explain where a program's time goes",
@@ -45,13 +46,17 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 	}
 	registerCacheDir(root)
-	root.AddCommand(subcommands()...)
+	if cmd := wrappingCommand(args); cmd != nil {
+		root.AddCommand(cmd)
+	} else {
+		root.AddCommand(subcommands()...)
+	}
 	return root
 }
 
 // Run runs a command line, without the program's name, and returns the exit status.
 func Run(args []string) int {
-	root := newRoot()
+	root := newRoot(args...)
 	cmd, args, err := normalize(root, args)
 	if err == nil {
 		err = applyConfig(cmd)
