@@ -111,11 +111,14 @@ func TestAnnotateShowsLinesLabelsAndTargets(t *testing.T) {
 	if samples < 100 || periods != samples*250000 {
 		t.Errorf("%d samples have periods of %d", samples, periods)
 	}
-	// Not perf 7.3, which prints zeros for these.
+	// No perf is an oracle for these: with a function named, 6.1 gives local shares and 7.3 zeros.
+	all := float64(strings.Count(b.Run("perfx", "script").Stdout, "\n"))
 	for _, kind := range []string{"global-hits", "global-period"} {
-		args := "--stdio --percent-type " + kind + " spin"
-		if got, want := annotateMeasures(b.annotate(args).Stdout), annotateMeasures(b.Run("perf", strings.Fields("annotate "+args)...).Stdout); !maps.Equal(got, want) {
-			t.Errorf("%s: got %v, want %v", kind, got, want)
+		shares := annotateMeasures(b.annotate("spin --percent-type " + kind).Stdout)
+		for address, text := range annotateMeasures(b.annotate("-n spin").Stdout) {
+			if count, _ := strconv.ParseFloat(text, 64); shares[address] != strconv.FormatFloat(100*count/all, 'f', 2, 64) {
+				t.Errorf("%s: %s of %v samples is %s%%", kind, text, all, shares[address])
+			}
 		}
 	}
 	own, objdumps := b.annotate("--stdio2 --offset-level 3 spin").Stdout, b.annotate("--stdio2 --offset-level 3 --objdump objdump spin").Stdout

@@ -16,8 +16,8 @@ import (
 	"github.com/perfx/perfx/internal/timeline"
 )
 
-// maxFunctionSize is far above the largest functions that compilers make, and bounds a listing to about 1 GB.
-const maxFunctionSize = 4 << 20
+// maxFunctionSize is 20 times the size of a large interpreter loop, and keeps a listing of any bytes under 1 GB.
+const maxFunctionSize = 2 << 20
 
 // code is a function's machine code, and the ways to learn more about it.
 type code struct {

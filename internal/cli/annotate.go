@@ -51,6 +51,9 @@ func newAnnotateCommand() *cobra.Command {
 	flags := cmd.Flags()
 	f.input.register(flags)
 	f.reading.register(flags, "d")
+	for _, name := range []string{"inline", "max-stack", "ns"} { // a listing has no stacks and no times
+		flags.Lookup(name).Hidden = true
+	}
 	f.annotation.register(flags)
 	f.annotation.measure(flags, "show-nr-samples", "n", annotate.Samples)
 	f.annotation.measure(flags, "show-total-period", "", annotate.Period)
