@@ -222,6 +222,28 @@ func TestAnnotateOtherArchitectures(t *testing.T) {
 	}
 }
 
+// The image is made up, with one function where the recorded kernel had it, at another base than KASLR chose.
+func TestAnnotateTheKernelFromItsImage(t *testing.T) {
+	b, data := annotateBox{testenv.New(t), t}, testenv.Corpus(t, "arm64", "flat.data")
+	report, list := string(formatRead(t, testenv.Corpus(t, "arm64", "flat.report.txt"))), testenv.Corpus(t, "arm64", "kallsyms")
+	hottest := regexp.MustCompile(`% +(\d+) .*\[k\] (\w+)`).FindStringSubmatch(report)
+	symbols := string(formatRead(t, list))
+	address := func(name string) string {
+		at := strings.Index(symbols, " "+name+"\n")
+		return "0x" + symbols[at-len("ffffffffffffffff T"):][:16]
+	}
+	b.Write("kernel.s", []byte(strings.NewReplacer("NAME", hottest[2], "OFFSET", address(hottest[2])+"-"+address("_stext")).Replace(
+		".globl _stext, _text\n_text: .skip "+address("_stext")+"-"+address("_text")+"\n_stext: .skip OFFSET\n"+
+			".type NAME, %function\nNAME: bl NAME\n.rept 1023\nnop\n.endr\n.size NAME, 4096\n")))
+	id := regexp.MustCompile(`(\w+) +\[kernel.kallsyms\]`).FindStringSubmatch(b.Run("perfx", "buildid-list", "-i", data).Stdout)[1]
+	b.Run("aarch64-linux-gnu-as", "kernel.s")
+	b.Run("aarch64-linux-gnu-ld", "-e", "_text", "-Ttext=0x1000000", "--build-id=0x"+id, "-o", "vmlinux", "a.out")
+	listing := b.Run("perfx", "annotate", "-n", "-i", data, "--vmlinux", "vmlinux", "--kallsyms", list, hottest[2]).Stdout
+	if b.match(listing, `bl +1\w{6} <`+hottest[2]+`>$`); strconv.Itoa(annotateSum(listing)) != hottest[1] {
+		t.Errorf("want %s samples in:\n%s", hottest[1], listing)
+	}
+}
+
 func TestAnnotateGeneratedCode(t *testing.T) {
 	b := annotateBox{testenv.New(t), t}
 	b.Compile("generate", "gcc", "testdata/jit/generate.c")

@@ -84,7 +84,7 @@ func whyNoCode(table *symbol.Table) error {
 	case table.Found.Code != nil:
 		return fmt.Errorf("%s has no code at that place; 'perfx symbols' shows which files are in use", table.Found.Code.Path)
 	case object.Kind == locate.KindKernel:
-		return fmt.Errorf("no vmlinux was found for this kernel%s; install the kernel's debug package, set DEBUGINFOD_URLS, or pass it with --vmlinux", rejected)
+		return fmt.Errorf("no vmlinux was found for this kernel%s; install the kernel's debug package, or pass it with --vmlinux", rejected)
 	case object.Kind == locate.KindModule:
 		return fmt.Errorf("the file of the module %s was not found%s; pass a directory that holds it with --modules", object.ShortName, rejected)
 	}

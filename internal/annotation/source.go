@@ -22,6 +22,7 @@ const (
 	maxSourcesSize    = 1 << 30  // of all that are read for one profile
 	maxSourceLineSize = 1 << 10  // of what is shown of one line
 	maxPathDepth      = 64       // how many suffixes of a path are tried
+	maxNamedMissing   = 3        // past these, all missing sources share one note
 	maxContext        = 5        // lines with no code of their own, shown before one that has some
 )
 
@@ -56,9 +57,10 @@ type sourceFile struct {
 
 // sources reads each source file once for each build that names it.
 type sources struct {
-	moved Moved
-	files map[sourceKey]*sourceFile
-	size  int64
+	moved   Moved
+	files   map[sourceKey]*sourceFile
+	size    int64
+	missing int
 }
 
 type sourceKey struct {
@@ -115,6 +117,9 @@ func (s *sources) search(line symbol.Line, built time.Time) *sourceFile {
 	}
 	if doubtful != nil {
 		return doubtful
+	}
+	if s.missing++; s.missing > maxNamedMissing {
+		missing.note = "more sources were not found, and are shown as FILE:LINE; run in their tree, or give --prefix and --prefix-strip"
 	}
 	return missing
 }

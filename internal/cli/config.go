@@ -72,6 +72,9 @@ func checkChange(cmd *cobra.Command, key, value string) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
+	if !config.IsValue(value) {
+		return fmt.Errorf("%s cannot be %q, which has a carriage return; does your script have CRLF line ends?", key, value)
+	}
 	if isOnlyPerfs(key) {
 		notice(cmd, "only perf uses %s", key)
 	}

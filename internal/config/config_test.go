@@ -106,7 +106,7 @@ func FuzzSet(f *testing.F) {
 	f.Add("[a]b=;x", "a.b", "\t")
 	f.Fuzz(func(t *testing.T, text, key, value string) {
 		d, err := parse("config", text)
-		if err != nil || !IsKey(key) || strings.Contains(value, "\x00") || len(text)+len(value) > maxFileSize/4 {
+		if err != nil || !IsKey(key) || !IsValue(value) || len(text)+len(value) > maxFileSize/4 {
 			return
 		}
 		want := values(t, text)

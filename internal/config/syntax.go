@@ -189,7 +189,7 @@ func (p *parser) readValue(entry *Entry) error {
 
 // with returns the text with one key set, and all else as it was.
 func (d *document) with(key, value string) string {
-	if strings.ContainsAny(value, "#;\r") || strings.Contains(value, "  ") || value != strings.TrimSpace(value) || value == "" {
+	if strings.ContainsAny(value, "#;") || strings.Contains(value, "  ") || value != strings.TrimSpace(value) || value == "" {
 		value = `"` + escape(value) + `"`
 	} else {
 		value = escape(value)
@@ -228,6 +228,9 @@ func IsKey(key string) bool {
 	return dot > 0 && dot <= maxNameSize && dot < len(key)-1 && key == strings.ToLower(key) &&
 		!strings.ContainsFunc(key, func(r rune) bool { return r > 'z' || r != '.' && !isNameByte(byte(r)) })
 }
+
+// IsValue is IsKey for a value. The syntax has no escape for these two characters.
+func IsValue(value string) bool { return !strings.ContainsAny(value, "\x00\r") }
 
 // Bool reads a value as perf does.
 func Bool(value string) (bool, error) {

@@ -107,7 +107,7 @@ func (p *speller) writeSummary(out io.Writer) {
 			break
 		}
 		for column, weight := range byLine[where] {
-			fmt.Fprintf(out, " %7.2f", p.Listing.Percent(weight, column, p.PercentType))
+			fmt.Fprintf(out, " %7.2f", p.Percent(weight, column, p.PercentType))
 		}
 		fmt.Fprintf(out, " %s\n", where)
 	}

@@ -141,7 +141,7 @@ func (p *speller) each(visit func(row Row, measures, text []byte)) {
 
 func (p *speller) heat(weights []profile.Weight) (highest float64) {
 	for column, weight := range weights {
-		highest = max(highest, p.Listing.Percent(weight, column, p.PercentType))
+		highest = max(highest, p.Percent(weight, column, p.PercentType))
 	}
 	return highest
 }
@@ -192,7 +192,7 @@ func (p *speller) appendMeasure(dst []byte, weight profile.Weight, column int) [
 	case weight.Count == 0:
 		return append(dst, "0.00"...)
 	}
-	return strconv.AppendFloat(dst, p.Listing.Percent(weight, column, p.PercentType), 'f', 2, 64)
+	return strconv.AppendFloat(dst, p.Percent(weight, column, p.PercentType), 'f', 2, 64)
 }
 
 func appendSpaces(dst []byte, n int) []byte {
