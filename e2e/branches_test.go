@@ -180,6 +180,21 @@ func TestBranchViewsOfAKnownPath(t *testing.T) {
 	}
 }
 
+func TestAFullListOfCallsIsMarkedTruncated(t *testing.T) {
+	t.Parallel()
+	w, depth := newWalker(t), 30
+	attr := abi.Attr{SampleType: abi.SampleBranchStack | abi.SampleCallchain, BranchSampleType: abi.BranchCallStack}
+	w.write("perf.data", attr, 2, func(s *abi.Sample) []walkedBranch {
+		s.IP, s.Callchain = w.at, w.callchain()
+		depth++
+		return slices.Repeat([]walkedBranch{{w.symbols["search"], w.at, 0}}, depth)
+	})
+	r := w.Run("perfx", "script", "-F", "ip,sym")
+	if strings.Count(r.Stdout, "search") != 31+32 || strings.Count(r.Stdout, "[truncated]") != 1 || !strings.Contains(r.Stderr, "1 stacks filled") {
+		t.Errorf("of stacks of 31 and 32 calls, only the second should be cut:\n%s%s", r.Stdout, r.Stderr)
+	}
+}
+
 func TestMemoryKeysEqualPerfs(t *testing.T) {
 	t.Parallel()
 	w := newWalker(t)

@@ -110,7 +110,8 @@ func TestDiffSaysWhatIsWrong(t *testing.T) {
 		{"", "perf.data.old", 1}, {"clock faults", "faults does not have the event cpu-clock:u", 1},
 		{"clock clock -o 2", "--order", 2}, {"clock clock -c wdiff:1", "two whole weights", 2}, {"clock clock -c ratoi", "ratio", 2},
 		{"clock clock --cycles-hist", "-c cycles", 2}, {"clock clock -c cycles", "no branch stacks", 1}, {"- -", "standard input", 2},
-		{"clock clock --stream", "--stream is not supported", 2}, {"clock clock -s dso_from", "branches", 2}, {"faults cut", "cut: ", 3},
+		{"clock clock --stream", "--stream is not supported", 2}, {"clock clock -s dso_from", "branches", 2}, {"clock clock -s overhead", "no sums", 2},
+		{"faults cut", "cut: ", 3},
 	} {
 		if r := s.Try("perfx", append([]string{"diff"}, strings.Fields(c.args)...)...); r.Status != c.status || !strings.Contains(r.Stderr, c.message) {
 			t.Errorf("diff %s: status %d, %q; want %d, %q", c.args, r.Status, r.Stderr, c.status, c.message)

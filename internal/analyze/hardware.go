@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -177,4 +178,18 @@ func (w *Worker) pushBranchCallers() {
 	for i := range s.Branches.Len() {
 		w.push(w.context.User, s.Branches.At(i).From, abi.ModeUser, false)
 	}
+	if s.Branches.Len() >= w.branchDepth {
+		w.quality.fullBranchStacks++
+		w.pushTruncated()
+	}
+}
+
+// branchDepth is how many branches the recording's processor keeps. If the recording does not say, it is the most that any does.
+func branchDepth(header *perfdata.Header) int {
+	for _, capability := range header.CPUCapabilities {
+		if depth, err := strconv.Atoi(capability.Value); capability.Name == "branches" && err == nil && depth > 0 {
+			return depth
+		}
+	}
+	return 32
 }

@@ -16,6 +16,7 @@ type Quality struct {
 	Unwound unwind.Tally
 
 	lostRecords, lostSamples uint64
+	fullBranchStacks         uint64
 }
 
 // Lost is the number of samples that the kernel dropped. A recording may report the same loss twice,
@@ -46,6 +47,10 @@ func (q *Quality) Notices() (notices []string) {
 	if q.Throttles > 0 {
 		notices = append(notices, fmt.Sprintf("the kernel throttled sampling %d times, so the busiest code is under-counted; next time use a lower rate (-F)", q.Throttles))
 	}
+	if q.fullBranchStacks > 0 {
+		notices = append(notices, fmt.Sprintf("%d stacks filled the processor's list of calls, so their outer frames are missing; "+
+			"record with -g in place of --call-graph lbr", q.fullBranchStacks))
+	}
 	if q.Unwound.Total() > 0 {
 		notices = append(notices, q.Unwound.Summary())
 	}
@@ -56,6 +61,7 @@ func (q *Quality) Notices() (notices []string) {
 func (q *Quality) take(part *Quality) {
 	q.Samples += part.Samples
 	q.Malformed += part.Malformed
+	q.fullBranchStacks += part.fullBranchStacks
 	q.Unwound.Merge(&part.Unwound)
 	*part = Quality{}
 }

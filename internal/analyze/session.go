@@ -44,6 +44,8 @@ type Session struct {
 	tables  *unwind.Tables
 	workers []*Worker
 	chunks  chunks
+
+	branchDepth int
 }
 
 // NewSession prepares to read a source, with the files that a finder finds.
@@ -61,6 +63,7 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 	s.Resolver.MonotonicClock = slices.ContainsFunc(s.Header.Events, func(e *perfdata.Event) bool {
 		return e.Attr.Flags&abi.AttrUseClockID != 0 && e.Attr.ClockID == clockMonotonic
 	})
+	s.branchDepth = branchDepth(s.Header)
 	s.tables = unwind.NewTables(finder, s.Header.Arch)
 	for _, id := range s.Header.BuildIDs {
 		s.Timeline.SetBuildID(id.Mode, id.Pid, id.Path, id.ID)

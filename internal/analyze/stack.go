@@ -87,8 +87,12 @@ func (w *Worker) pushUnwound() (outcome unwind.Outcome) {
 
 func (w *Worker) endUserStack(outcome unwind.Outcome) {
 	if w.quality.Unwound.Add(outcome); outcome != unwind.Whole {
-		s := &w.sample
-		s.Stack = append(s.Stack, w.samples.Intern(0, profile.Truncated, 0, abi.ModeUser, false))
-		s.Addresses = append(s.Addresses, 0)
+		w.pushTruncated()
 	}
+}
+
+func (w *Worker) pushTruncated() {
+	s := &w.sample
+	s.Stack = append(s.Stack, w.samples.Intern(0, profile.Truncated, 0, abi.ModeUser, false))
+	s.Addresses = append(s.Addresses, 0)
 }

@@ -95,9 +95,16 @@ func (f *diffFlags) check(paths []string) error {
 	if f.times = strings.Split(f.reading.times, ":"); len(f.times) == 1 && strings.Contains(f.times[0], "%") {
 		f.times = slices.Repeat(f.times, len(paths))
 	}
+	layout, err := text.NewLayout(f.table.sort, "", "")
+	if err != nil {
+		return usageError{err}
+	}
+	isSum := func(c text.Column) bool { return c.Key == nil || c.Key.PerSample }
 	switch first := slices.Index(paths, "-"); {
 	case f.diff.Order < 0 || f.diff.Order >= len(paths):
 		return usagef("--order must be from 0, the baseline, to %d, the last file", len(paths)-1)
+	case len(layout.Shown) == 0 || slices.ContainsFunc(layout.Shown, isSum):
+		return usagef("--sort takes the keys that make rows, such as comm,dso,symbol, and no sums; -o and -c order the rows")
 	case f.diff.CyclesHistory && !f.comparesCycles():
 		return usagef("--cycles-hist goes with -c cycles")
 	case f.comparesCycles() && (f.table.sort != defaultDiffSort || f.diff.Formulas):
@@ -149,10 +156,12 @@ func (f *diffFlags) open(cmd *cobra.Command, file *compared, number int) (err er
 	if f.comparesCycles() && !slices.ContainsFunc(file.reader.Header().Events, analyze.HasBranches) {
 		return errNoBranches
 	}
-	if file.plan, err = f.table.plan(file.reader.Header(), &f.reading); err == nil {
-		file.plan.grain.Blocks = f.comparesCycles()
-		file.session, err = f.reading.open(cmd, file.reader, file.plan.stacks)
+	if file.plan, err = f.table.plan(file.reader.Header(), &f.reading); err != nil {
+		return err
 	}
+	file.plan.grain.Blocks, f.diff.Layout = f.comparesCycles(), file.plan.report.Layout
+	f.diff.Layout.HideFixed(&f.reading.filter, false)
+	file.session, err = f.reading.open(cmd, file.reader, file.plan.stacks)
 	return err
 }
 

@@ -16,6 +16,7 @@ const periodWidth, formulaWidth = 14, 70
 // Diff says how to print the differences between recordings.
 type Diff struct {
 	Files         []string // the baseline first
+	Layout        Layout   // its keys are the differences', and its measures are not shown
 	Comparison    Comparison
 	Order         int // the file whose column orders the rows
 	Separator     string
@@ -146,12 +147,10 @@ func (t *diffTable) fill() {
 	t.addKeys()
 }
 
-// addKeys leaves out, as perf does, the columns that a filter has fixed, unless that is all of them.
 func (t *diffTable) addKeys() {
-	filters := map[string][]string{profile.KeyComm: t.Filter.Comms, profile.KeyObject: t.Filter.Objects, profile.KeySymbol: t.Filter.Symbols}
-	varies := func(key *profile.Key) bool { return len(filters[key.Name]) != 1 }
-	for at, key := range t.Keys {
-		if !varies(key) && slices.ContainsFunc(t.Keys, varies) {
+	for _, column := range t.Layout.Shown {
+		key, at := column.Key, t.Layout.keyIndex(&column)
+		if key == nil {
 			continue
 		}
 		t.grid.add(gridColumn{title: key.Title, left: true}, len(t.Rows), func(row int) string {
