@@ -132,7 +132,7 @@ type annotateJob struct {
 func (j *annotateJob) writeGroup(group text.Group, leader *perfdata.Event) error {
 	totals := j.annotator.Totals(group.Events)
 	for _, function := range j.annotator.Functions(group.Events) {
-		if j.symbol != "" && function.Name != j.symbol {
+		if j.symbol != "" && !profile.IsCalled(function.Name, j.symbol) {
 			j.others = append(j.others, function.Name)
 			continue
 		}

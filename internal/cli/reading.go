@@ -15,16 +15,17 @@ import (
 
 // readingFlags are the options of every command that turns a recording's samples into names.
 type readingFlags struct {
-	finder   finderFlags
-	filter   profile.Filter
-	style    profile.Style
-	cpus     string
-	times    string
-	maxStack uint16
-	inline   bool
-	demangle bool
-	verbose  int
-	quiet    bool
+	finder       finderFlags
+	filter       profile.Filter
+	style        profile.Style
+	cpus         string
+	times        string
+	maxStack     uint16
+	inline       bool
+	demangle     bool
+	noParameters bool
+	verbose      int
+	quiet        bool
 }
 
 // register adds the options. Only some commands have a letter free for --dsos.
@@ -40,9 +41,10 @@ func (f *readingFlags) register(flags *pflag.FlagSet, objectsLetter string) {
 	flags.Uint16Var(&f.maxStack, "max-stack", 0, "keep this many `frames` of each stack, from the leaf (default: all)")
 	flags.BoolVar(&f.inline, "inline", true, "show inlined functions in stacks; --no-inline leaves them out")
 	flags.BoolVar(&f.demangle, "demangle", true, "show C++ and Rust names as in the source; --no-demangle shows the linker's")
+	flags.BoolVar(&f.noParameters, "no-parameters", false, "show C++ functions without their parameters")
 	flags.BoolVar(&f.style.SourcePaths, "full-source-path", false, "show the whole path of source files")
 	flags.BoolVar(&f.style.Nanoseconds, "ns", false, "show times in nanoseconds")
-	flags.CountVarP(&f.verbose, "verbose", "v", "show whole paths, parameters, addresses, and where each name came from")
+	flags.CountVarP(&f.verbose, "verbose", "v", "show whole paths, addresses, and where each name came from")
 	// Hardware traces are never decoded, so perf's way of saying that is always true.
 	flags.Bool("no-itrace", true, "leave hardware trace data undecoded, as is always done")
 }
@@ -71,8 +73,8 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 	}
 	if !f.demangle {
 		session.Resolver.Names = symbol.MangledNames
-	} else if f.verbose > 0 {
-		session.Resolver.Names = symbol.FullNames
+	} else if f.noParameters {
+		session.Resolver.Names = symbol.ShortNames
 	}
 	return session, nil
 }

@@ -40,7 +40,14 @@ func (f *Filter) KeepsPlace(frame *Frame, place *Place) bool {
 	if name == "" && len(f.Symbols) > 0 {
 		name = unnamedText(place.Relative(frame.Offset))
 	}
-	return picks(f.Symbols, name) && (picks(f.Objects, place.ObjectName(false)) || picks(f.Objects, place.ObjectName(true)))
+	named := len(f.Symbols) == 0 || slices.ContainsFunc(f.Symbols, func(typed string) bool { return IsCalled(name, typed) })
+	return named && (picks(f.Objects, place.ObjectName(false)) || picks(f.Objects, place.ObjectName(true)))
+}
+
+// IsCalled reports whether a function has the name that a user typed, with or without its C++ parameters.
+func IsCalled(name, typed string) bool {
+	rest, found := strings.CutPrefix(name, typed)
+	return found && (rest == "" || rest[0] == '(' && !strings.Contains(rest, ")::"))
 }
 
 func unnamedText(offset uint64) string {

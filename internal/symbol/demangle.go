@@ -20,8 +20,8 @@ type Names uint8
 
 // The ways to show a name.
 const (
-	ShortNames   Names = iota // demangled, without parameters
-	FullNames                 // with parameters, as under -v
+	FullNames    Names = iota // demangled, with the parameters that tell overloads apart
+	ShortNames                // without them
 	MangledNames              // as they are in the file
 )
 
