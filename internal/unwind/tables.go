@@ -132,7 +132,9 @@ func (im *image) knownCode(m *machine, address uint64, returned bool) (rule, boo
 		return r, true
 	}
 	if im.isProgram && address-file.Entry < maxEntryCode && !im.ehFrame.Covers(file.Entry) {
-		return stop(Whole), true
+		if _, returns := m.scan(file, address, returned); !returns { // else it is the next function
+			return stop(Whole), true
+		}
 	}
 	if returned {
 		return rule{}, false
