@@ -68,6 +68,7 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 	for _, id := range s.Header.BuildIDs {
 		s.Timeline.SetBuildID(id.Mode, id.Pid, id.Path, id.ID)
 	}
+	s.Timeline.AssumeGuests(finder.GuestMappings())
 	return s, nil
 }
 

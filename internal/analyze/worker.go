@@ -91,6 +91,9 @@ func (w *Worker) visit(c *chunk, entry *perfdata.Entry, use func(*Sample)) {
 	w.time, w.context = entry.Time, w.cursor.At(s.Pid, s.Tid, entry.Time)
 	s.Comm, s.Stack, s.Addresses = w.context.Comm, s.Stack[:0], s.Addresses[:0]
 	mode := s.Misc.Mode()
+	if mode.IsGuest() {
+		s.Comm = timeline.Unnamed // the host's thread is not the command that the guest ran
+	}
 	if w.push(w.spaceOf(mode), s.IP, mode, false); w.options.Stacks {
 		w.pushStack()
 	}

@@ -13,5 +13,6 @@ func subcommands() []*cobra.Command {
 		newSymbolsCommand(),
 		newBuildIDCacheCommand(),
 		newBuildIDListCommand(),
+		newKVMCommand(),
 	}...)
 }

@@ -118,6 +118,9 @@ func (f *diffFlags) check(paths []string) error {
 }
 
 func (f *diffFlags) run(cmd *cobra.Command, paths []string) error {
+	if len(paths) == 0 && isUnderKVM(cmd.Flags()) && !chosenSides(cmd.Flags()).NoGuests {
+		paths = []string{hostRecording, guestRecording}
+	}
 	if err := f.check(paths); err != nil {
 		return err
 	}

@@ -48,6 +48,7 @@ func (f *finderFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&o.Vmlinux, "vmlinux", "k", "", "take the kernel's symbols and code from this `file`")
 	flags.StringVar(&o.Modules, "modules", "", "look for kernel modules in this `directory` too")
 	optionalSeparateValue(flags, "modules", noModuleTree)
+	registerGuestFiles(flags, o)
 }
 
 // finder checks the options, and prepares the search for one recording's files.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/cpulist"
+	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/recorder"
 )
 
@@ -91,6 +92,14 @@ func (f *recordFlags) record(cmd *cobra.Command, workload []string, tell func(st
 		return nil, usagef("-z takes a level from 1 to %d", maxCompression)
 	}
 	say := f.speaker(cmd)
+	if options.Files, err = guestFiles(cmd.Flags()); err != nil {
+		return nil, err
+	}
+	guests := locate.NewFinder(options.Files, locate.Origin{})
+	options.GuestMappings = guests.GuestMappings()
+	for _, warning := range guests.Warnings() {
+		say("%s", warning)
+	}
 	if limit := capture.MaxFrequency(); options.Sampling.Frequency > limit {
 		say("sampling at %d Hz, which is all that kernel.perf_event_max_sample_rate allows", limit)
 	}

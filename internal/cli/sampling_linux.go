@@ -127,6 +127,7 @@ func (f *samplingFlags) resolve(flags *pflag.FlagSet, target capture.Target) (ch
 		if err != nil {
 			return nil, o, err
 		}
+		limitToSides(flags, events)
 		choices = append(choices, events)
 	}
 	return choices, o, nil

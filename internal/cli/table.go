@@ -79,11 +79,13 @@ func (f *tableFlags) sortOrder(usual string) string {
 
 func (f *tableFlags) layout(children bool, usualSort string) (text.Layout, error) {
 	var measures []string
+	guests := f.modes && isUnderKVM(f.flags) && !chosenSides(f.flags).NoGuests
 	for _, measure := range []struct {
 		wanted bool
 		name   string
 	}{
 		{children, text.OverheadChildren}, {true, text.Overhead}, {f.modes, text.OverheadKernel}, {f.modes, text.OverheadUser},
+		{guests, text.OverheadGuestKernel}, {guests, text.OverheadGuestUser},
 		{f.counts, text.SampleCount}, {f.periods, text.Period},
 	} {
 		if measure.wanted {
@@ -115,6 +117,7 @@ func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tabl
 	p := &tablePlan{report: f.report, query: profile.Query{
 		Children: f.children && hasStacks && mode == 0, Filter: reading.filter, Style: reading.style, OnlyParents: f.onlyParents,
 	}}
+	p.query.Filter.Sides = chosenSides(f.flags)
 	if p.report.Layout, err = f.layout(p.query.Children, usualSort); err != nil {
 		return nil, err
 	}

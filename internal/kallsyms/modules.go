@@ -2,7 +2,9 @@ package kallsyms
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -38,4 +40,15 @@ func ParseModules(text []byte) ([]Module, error) {
 		return nil, fmt.Errorf("line %d is not NAME SIZE USERS USED-BY STATE ADDRESS, as in /proc/modules: %.60q", number, line)
 	}
 	return modules, nil
+}
+
+// PlacedModules returns the modules whose addresses are shown, in order of address and with no overlaps.
+func PlacedModules(modules []Module) []Module {
+	placed := slices.DeleteFunc(slices.Clone(modules), func(m Module) bool { return m.Start == 0 })
+	slices.SortFunc(placed, func(a, b Module) int { return cmp.Compare(a.Start, b.Start) })
+	for i := 1; i < len(placed); i++ {
+		// The size counts the module's data too, which since Linux 6.4 lies elsewhere.
+		placed[i-1].Size = min(placed[i-1].Size, placed[i].Start-placed[i-1].Start)
+	}
+	return placed
 }

@@ -102,7 +102,7 @@ func (d *Debuginfod) fetch(f *Found, id, kind, path string) error {
 		return errNoServerHasIt
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		f.finder.warn("debuginfod's cache cannot be written; set DEBUGINFOD_CACHE_PATH: %v", err)
+		f.finder.Warn("debuginfod's cache cannot be written; set DEBUGINFOD_CACHE_PATH: %v", err)
 		return err
 	}
 	var failure error
@@ -117,7 +117,7 @@ func (d *Debuginfod) fetch(f *Found, id, kind, path string) error {
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			failure = fmt.Errorf("%s: %w", server.Redacted(), err)
-			f.finder.warn("debuginfod server %v", failure)
+			f.finder.Warn("debuginfod server %v", failure)
 			if errors.Is(err, errUnreachable) {
 				d.failed.Store(server, failure)
 			}

@@ -21,6 +21,7 @@ type Options struct {
 
 	GuestMount    string // holds each guest's root directory under its pid
 	GuestKallsyms string
+	GuestModules  string // a copy of /proc/modules
 	GuestVmlinux  string
 
 	Debuginfod *Debuginfod
@@ -105,7 +106,8 @@ func (f *Finder) Warnings() []string {
 	return slices.Compact(slices.Sorted(slices.Values(f.warnings)))
 }
 
-func (f *Finder) warn(format string, args ...any) {
+// Warn adds to Warnings.
+func (f *Finder) Warn(format string, args ...any) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.warnings = append(f.warnings, fmt.Sprintf(format, args...))

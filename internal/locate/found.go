@@ -92,14 +92,14 @@ func (f *Found) Reject(path string, err error) {
 	}
 	o := &f.finder.options
 	if slices.Contains([]string{o.Kallsyms, o.Vmlinux, o.GuestKallsyms, o.GuestVmlinux}, path) && f.Kind == KindKernel {
-		f.finder.warn("%s is not used: %v", path, err)
+		f.finder.Warn("%s is not used: %v", path, err)
 	}
 }
 
 func (f *Found) guard(search func()) {
 	if err := parallel.Guard(func() error { search(); return nil }); err != nil {
 		f.Reject(f.Path, err)
-		f.finder.warn("%s: %v", f.Path, err)
+		f.finder.Warn("%s: %v", f.Path, err)
 	}
 }
 

@@ -86,7 +86,10 @@ func readText(path string, limit int64) ([]byte, error) {
 // namedKernel returns the kallsyms and vmlinux that the user gave for this object's machine.
 func (f *Found) namedKernel() (list, vmlinux string) {
 	o := &f.finder.options
-	if f.Guest {
+	switch {
+	case f.Guest && f.hasOwnList():
+		return "", ""
+	case f.Guest:
 		return o.GuestKallsyms, o.GuestVmlinux
 	}
 	return o.Kallsyms, o.Vmlinux

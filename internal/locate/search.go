@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/perfx/perfx/internal/object"
@@ -26,10 +25,7 @@ func (f *Found) root() string {
 	if !f.Guest {
 		return f.finder.options.Symfs
 	}
-	if mount := f.finder.options.GuestMount; mount != "" {
-		return filepath.Join(mount, strconv.Itoa(int(f.Pid)))
-	}
-	return ""
+	return f.finder.options.guestRoot(f.Pid)
 }
 
 // rooted makes a candidate of a path on the machine that ran the code. No ".." leads out of the root.

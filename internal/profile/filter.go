@@ -12,7 +12,11 @@ type Filter struct {
 	Pids, Tids              []int32
 	SymbolPart              string // a part of the function's name
 	HideUnnamed             bool
+	Sides
 }
+
+// Sides can leave out the code of a KVM host, or that of its guests.
+type Sides struct{ NoHost, NoGuests bool }
 
 func picks[T comparable](list []T, value T) bool {
 	return len(list) == 0 || slices.Contains(list, value)
@@ -23,7 +27,7 @@ func (f *Filter) PicksThreads() bool { return len(f.Comms)+len(f.Pids)+len(f.Tid
 
 // PicksPlaces reports whether the filter looks at the sampled code at all.
 func (f *Filter) PicksPlaces() bool {
-	return len(f.Objects)+len(f.Symbols) > 0 || f.SymbolPart != "" || f.HideUnnamed
+	return len(f.Objects)+len(f.Symbols) > 0 || f.SymbolPart != "" || f.HideUnnamed || f.NoHost || f.NoGuests
 }
 
 // KeepsThread reports whether a thread's samples pass.
@@ -33,6 +37,9 @@ func (f *Filter) KeepsThread(comm string, pid, tid int32) bool {
 
 // KeepsPlace reports whether samples of a place pass. Code with no name goes by its offset, as a report shows it.
 func (f *Filter) KeepsPlace(frame *Frame, place *Place) bool {
+	if guest := frame.Mode.IsGuest(); guest && f.NoGuests || !guest && f.NoHost {
+		return false
+	}
 	name := place.Symbol.Name
 	if name == "" && f.HideUnnamed || !strings.Contains(name, f.SymbolPart) {
 		return false

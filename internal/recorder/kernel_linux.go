@@ -76,6 +76,18 @@ func (k *keeper) appendKernelMaps(dst []byte, maps ...abi.Mmap) []byte {
 	return dst
 }
 
+// appendGuestMaps leaves build ids to the table, as readers do not trust those in a guest's mappings.
+func (k *keeper) appendGuestMaps(dst []byte, maps []abi.Mmap) []byte {
+	for _, m := range maps {
+		if name, _, _ := strings.Cut(m.Path, "]"); len(m.BuildID) > 0 {
+			k.kernelIDs = append(k.kernelIDs, perfdata.BuildID{Mode: abi.ModeGuestKernel, Pid: m.Pid, ID: m.BuildID, Path: name + "]"})
+		}
+		m.BuildID = nil
+		dst = k.layout.AppendMmap(dst, m, k.stream.Origin(m.Pid, 0))
+	}
+	return dst
+}
+
 // liveSymbols visits the lines of the running kernel's kallsyms, and reads no further than it is asked to.
 func liveSymbols(yield func(kallsyms.Line) bool) {
 	file, err := os.Open("/proc/kallsyms")
@@ -140,16 +152,9 @@ func (k *keeper) loadedModules() (maps []abi.Mmap) {
 		files[locate.ModuleName(file)] = path.Join(tree, file)
 	}
 	modules, _ := kallsyms.ParseModules(list) // the kernel wrote it
-	slices.SortFunc(modules, func(a, b kallsyms.Module) int { return cmp.Compare(a.Start, b.Start) })
-	for i, module := range modules {
-		// The size counts the module's data too, which since Linux 6.4 lies elsewhere.
-		if i+1 < len(modules) {
-			module.Size = min(module.Size, modules[i+1].Start-module.Start)
-		}
-		if module.Start != 0 {
-			name := cmp.Or(files[module.Name], "["+module.Name+"]")
-			maps = append(maps, abi.Mmap{Start: module.Start, Len: module.Size, Path: name, BuildID: []byte(locate.RunningModuleID(module.Name))})
-		}
+	for _, module := range kallsyms.PlacedModules(modules) {
+		name := cmp.Or(files[module.Name], "["+module.Name+"]")
+		maps = append(maps, abi.Mmap{Start: module.Start, Len: module.Size, Path: name, BuildID: []byte(locate.RunningModuleID(module.Name))})
 	}
 	return maps
 }

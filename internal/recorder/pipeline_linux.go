@@ -72,7 +72,7 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 // start starts the stream. Done is closed when it has ended and the recording is finished.
 func (p *pipeline) start() error {
 	kernel := make(chan []byte, 1)
-	go func() { kernel <- p.keeper.describeKernel() }()
+	go func() { kernel <- p.keeper.appendGuestMaps(p.keeper.describeKernel(), p.options.GuestMappings) }()
 	earlier, err := p.stream.Start()
 	if err != nil {
 		return err

@@ -10,9 +10,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/launch"
+	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/unwind"
 )
 
@@ -29,6 +31,9 @@ type Options struct {
 	Cache       string // the build-id cache; empty to copy nothing
 	Version     string // of perfx, for the header
 	Started     func() // called once samples are flowing
+
+	Files         locate.Options // where the guests' files are
+	GuestMappings []abi.Mmap     // of their kernels
 }
 
 // Result describes a recording that was started, however it ended.

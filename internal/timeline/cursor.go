@@ -41,7 +41,7 @@ func (t *Timeline) fill(slot *cachedContext, pid, tid int32, time uint64) {
 	thread, threadHolds := t.threads[tid].at(time)
 	process, processHolds := t.processes[pid].at(time)
 	kernel, kernelHolds := t.kernel.at(time)
-	guest, guestHolds := t.guests[pid].at(time)
+	guest, guestHolds := t.guestKernel(pid).at(time)
 	*slot = cachedContext{
 		pid: pid, tid: tid, changes: t.changes,
 		holds:   threadHolds.intersect(processHolds).intersect(kernelHolds).intersect(guestHolds),

@@ -125,7 +125,8 @@ func (t *Timeline) kernelIdentity(m *abi.Mmap) (locate.Identity, bool) {
 	identity := locate.Identity{Path: m.Path, BuildID: string(m.BuildID), Guest: m.Misc.Mode().IsGuest(), Start: m.Start, Size: m.Len}
 	key := pathKey{guest: identity.Guest, path: hostKernelName}
 	if identity.Guest {
-		identity.Pid, key.pid = m.Pid, m.Pid
+		// perf puts the host's build ids into a guest's mappings, so only those in the table count.
+		identity.Pid, key.pid, identity.BuildID = m.Pid, m.Pid, ""
 	}
 	switch {
 	case hasAnyPrefix(m.Path, hostKernelName[:len(hostKernelName)-1], guestKernelName):

@@ -17,6 +17,7 @@ type Timeline struct {
 	processes map[int32]history[process]
 	kernel    history[Space]
 	guests    map[int32]history[Space] // kernels, by the host's pid
+	assumed   map[int32]history[Space] // the same, from the user's files
 	exits     []exit
 
 	comms     []string
@@ -156,7 +157,7 @@ func (t *Timeline) mapKernel(m *abi.Mmap, mapping *Mapping, time uint64) {
 	}
 	mapping.Object = t.intern(identity)
 	if identity.Guest {
-		t.guests[m.Pid] = t.guests[m.Pid].then(time, t.guests[m.Pid].latest().with(mapping))
+		t.mapGuest(mapping, m.Pid, time)
 	} else {
 		t.kernel = t.kernel.then(time, t.kernel.latest().with(mapping))
 	}
