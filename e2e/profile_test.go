@@ -37,7 +37,7 @@ func TestProfileSummarizesOnOneScreen(t *testing.T) {
 			t.Errorf("too wide: %s", line)
 		}
 		if command, ok := strings.CutPrefix(line, "  perfx "); ok {
-			if suggested++; !strings.Contains(box.Run("sh", "-c", testenv.Binary(t)+" "+command).Stdout, "%") {
+			if suggested++; !regexp.MustCompile(`leaf|shapes\.cc`).MatchString(box.Run("sh", "-c", testenv.Binary(t)+" "+command).Stdout) {
 				t.Errorf("the suggested %q shows no profile", command)
 			}
 		}

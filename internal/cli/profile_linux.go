@@ -64,7 +64,7 @@ func (f *profileFlags) run(cmd *cobra.Command, workload []string) error {
 }
 
 func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result *recorder.Result) error {
-	reading := readingFlags{demangle: true}
+	reading := readingFlags{demangle: true, noParameters: true}
 	session, err := reading.open(cmd, r, true)
 	if err != nil {
 		return err
@@ -123,5 +123,6 @@ func nextSteps(path string) []summary.Step {
 		{Command: "perfx report" + input + " --no-children", Purpose: "each function, and who calls it"},
 		{Command: "perfx report" + input + " --percent-limit 1", Purpose: "the call tree from the top"},
 		{Command: "perfx report" + input + " --no-children -g none -s srcline", Purpose: "the hottest source lines"},
+		{Command: "perfx annotate" + input + " --percent-limit 5", Purpose: "the hottest instructions"},
 	}
 }
