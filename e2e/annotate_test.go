@@ -227,7 +227,11 @@ func TestAnnotateTheKernelFromItsImage(t *testing.T) {
 	b, data := annotateBox{testenv.New(t), t}, testenv.Corpus(t, "arm64", "flat.data")
 	report, list := string(formatRead(t, testenv.Corpus(t, "arm64", "flat.report.txt"))), testenv.Corpus(t, "arm64", "kallsyms")
 	hottest := regexp.MustCompile(`% +(\d+) .*\[k\] (\w+)`).FindStringSubmatch(report)
-	symbols := string(formatRead(t, list))
+	symbols, want := string(formatRead(t, list)), 0
+	for _, row := range regexp.MustCompile(`% +(\d+) .*\[k\] `+hottest[2]+`\b`).FindAllStringSubmatch(report, -1) { // one for each command
+		count, _ := strconv.Atoi(row[1])
+		want += count
+	}
 	address := func(name string) string {
 		at := strings.Index(symbols, " "+name+"\n")
 		return "0x" + symbols[at-len("ffffffffffffffff T"):][:16]
@@ -239,8 +243,8 @@ func TestAnnotateTheKernelFromItsImage(t *testing.T) {
 	b.Run("aarch64-linux-gnu-as", "kernel.s")
 	b.Run("aarch64-linux-gnu-ld", "-e", "_text", "-Ttext=0x1000000", "--build-id=0x"+id, "-o", "vmlinux", "a.out")
 	listing := b.Run("perfx", "annotate", "-n", "-i", data, "--vmlinux", "vmlinux", "--kallsyms", list, hottest[2]).Stdout
-	if b.match(listing, `bl +1\w{6} <`+hottest[2]+`>$`); strconv.Itoa(annotateSum(listing)) != hottest[1] {
-		t.Errorf("want %s samples in:\n%s", hottest[1], listing)
+	if b.match(listing, `bl +1\w{6} <`+hottest[2]+`>$`); annotateSum(listing) != want {
+		t.Errorf("want %d samples in:\n%s", want, listing)
 	}
 }
 

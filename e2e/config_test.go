@@ -33,7 +33,7 @@ func TestEachConfigKeyActsAsItsFlagAndYieldsToIt(t *testing.T) {
 		{"report --stdio", "call-graph.print-type=folded", "-g folded", "-g graph"},
 		{"report --stdio", "call-graph.order=callee", "-g callee", "-g caller"},
 		{"report --stdio", "call-graph.sort-key=srcline", "-g srcline", "-g function"},
-		{"report --stdio", "call-graph.threshold=60", "-g 60", "-g 0.5"},
+		{"report --stdio", "call-graph.threshold=95", "-g 95", "-g 0.5"},
 		{"report --stdio -g folded", "call-graph.print-limit=1", "-g 0.5,1", "-g 0.5,0"},
 	} {
 		run := func(more string) string { return b.Run("perfx", strings.Fields(c.command+" "+more)...).Stdout }

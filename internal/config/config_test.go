@@ -103,6 +103,7 @@ func TestLaterFilesOverrideAndWritersLoseNothing(t *testing.T) {
 func FuzzSet(f *testing.F) {
 	f.Add(sample, "annotate.objdump", ` a "b" # \`)
 	f.Add(byteOrderMark+"[a]\r\nb\r\nc =\r\n", "a.b", "")
+	f.Add("[a]b=\\\n", "c.d", "e")
 	f.Add("[a]b=;x", "a.b", "\t")
 	f.Fuzz(func(t *testing.T, text, key, value string) {
 		d, err := parse("config", text)

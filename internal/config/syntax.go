@@ -170,7 +170,9 @@ func (p *parser) readValue(entry *Entry) error {
 			if escape < 0 || p.at == len(p.text) {
 				return errors.New(`only n, t, b, ", \ or a new line may follow a backslash; write \\ for one`)
 			}
-			if p.at++; escape == 0 {
+			if p.at++; escape == 0 && p.at == len(p.text) {
+				return errors.New("the file ends after a backslash that continues the line; remove it")
+			} else if escape == 0 {
 				p.line++
 			} else {
 				value = append(value, "\n\t\b\\\""[escape-1])

@@ -1,10 +1,10 @@
-// Spends 80 ms in spin, whose line 17 divides, and a little in leaf. It never calls idle.
+// Spends 80 ms in spin, whose line 17 divides, and about a fifth of that in leaf. It never calls idle.
 #include <stdio.h>
 #include <time.h>
 
 volatile long sink, divisor = 3;
 
-__attribute__((noinline)) long leaf(long x) { return x ^ sink; }
+__attribute__((noinline)) long leaf(long x) { return (x ^ sink) / divisor / divisor / divisor / divisor; }
 
 __attribute__((noinline, used)) long idle(long x) { return x + sink; }
 
