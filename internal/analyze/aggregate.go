@@ -4,6 +4,7 @@ import (
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/timeline"
+	"github.com/perfx/perfx/internal/tracefmt"
 )
 
 // Grain says what a profile keeps apart, beyond events, threads and stacks.
@@ -14,7 +15,8 @@ type Grain struct {
 	Quantum     uint64 // of time, in nanoseconds; zero folds all times together
 	Detail      profile.Detail
 	Traits      profile.TraitParts
-	Blocks      bool // also sum the cycles between branches
+	Traced      [][]tracefmt.Text // by key and event, what the keys on tracepoints show; nil for nothing
+	Blocks      bool              // also sum the cycles between branches
 }
 
 // context is a sample's, as far as the grain keeps samples apart.

@@ -35,6 +35,7 @@ type Session struct {
 	Header   *perfdata.Header
 	Timeline *timeline.Timeline
 	Resolver *symbol.Resolver
+	Formats  Formats
 	Quality  Quality // final once the pass has ended
 	// Expected is the detail in which frames will be described. Setting it before the pass saves time.
 	Expected profile.Detail
@@ -64,6 +65,7 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 		return e.Attr.Flags&abi.AttrUseClockID != 0 && e.Attr.ClockID == clockMonotonic
 	})
 	s.branchDepth = branchDepth(s.Header)
+	s.Formats = ReadFormats(s.Header)
 	s.tables = unwind.NewTables(finder, s.Header.Arch)
 	for _, id := range s.Header.BuildIDs {
 		s.Timeline.SetBuildID(id.Mode, id.Pid, id.Path, id.ID)

@@ -37,7 +37,8 @@ type Worker struct {
 	time    uint64 // on the timeline
 	unwound []uint64
 
-	prefetched []bool // by object
+	prefetched []bool   // by object
+	tracing    *tracing // once it has met a tracepoint
 
 	// The last mapping that was found: the next address is most often in it too.
 	space   timeline.Space

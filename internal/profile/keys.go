@@ -55,6 +55,8 @@ type Key struct {
 	NeedsLines, NeedsCPU, NeedsTime, NeedsThreads bool
 	Parts                                         TraitParts
 	PerSample                                     bool // a row shows the value's Number times its samples
+	// OnlyEvents, if not nil, lists the tracepoints that have this field. Other events' tables have no column for it.
+	OnlyEvents []int32
 
 	ofContext  func(*Profile, *Context) Value
 	ofTrait    func(traitView) Value

@@ -6,8 +6,8 @@ import (
 	"github.com/perfx/perfx/internal/abi"
 )
 
-// Trait is what hardware said about a branch or a memory access. A context has one only in the views that ask,
-// and then only the parts that they name are filled in, so that as many samples as possible fold together.
+// Trait is what hardware said about a branch or a memory access, or what a tracepoint said. A context has one only
+// in the views that ask, and then only the parts that they name are filled in, so that as many samples as possible fold together.
 type Trait struct {
 	// A branch's source, the sampled address, and the data that was accessed. Each may be NoFrame.
 	From, Sampled, Data FrameID
@@ -20,6 +20,8 @@ type Trait struct {
 	IP, Address, Physical      uint64
 	DataPageSize, CodePageSize uint64
 	LineSize                   uint64 // of the caches
+
+	Texts int32 // from InternTexts
 
 	firstHop, hops int32 // in Builder.hops
 }
@@ -53,6 +55,7 @@ const (
 	DataAddresses
 	PhysicalAddresses
 	PageSizes
+	TraceTexts
 )
 
 // Has reports whether any of some parts is wanted.
@@ -63,6 +66,7 @@ type traitSet struct {
 	traits   []Trait
 	traitIDs map[Trait]int32
 	hops     []Hop
+	textSet
 }
 
 // InternTrait returns the value of Context.Trait for a trait whose frames come from this builder.
@@ -104,6 +108,9 @@ func (b *Builder) mergeTraits(other *Builder, frames []FrameID) {
 			if *frame != NoFrame {
 				*frame = frames[*frame]
 			}
+		}
+		if trait.Texts > 0 {
+			trait.Texts = b.InternTexts([]byte(other.texts[trait.Texts-1]))
 		}
 		if trait.hops > 0 {
 			trait.firstHop += int32(len(b.hops))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/event"
+	"github.com/perfx/perfx/internal/tracefmt"
 )
 
 // tracingData returns the formats of a stream's tracepoints, without which no reader can decode their samples.
@@ -31,7 +32,7 @@ func tracingData(events []capture.Sampled) ([]byte, error) {
 	}
 	const littleEndian, longSize = 0, 8
 	order := binary.LittleEndian
-	out := order.AppendUint32(append([]byte("\x17\x08Dtracing0.6\x00"), littleEndian, longSize), uint32(os.Getpagesize()))
+	out := order.AppendUint32(append([]byte(tracefmt.Magic+"0.6\x00"), littleEndian, longSize), uint32(os.Getpagesize()))
 	addFile := func(name ...string) {
 		text, readErr := fs.ReadFile(root, path.Join(name...))
 		if out = append(order.AppendUint64(out, uint64(len(text))), text...); readErr != nil {

@@ -11,10 +11,7 @@ import (
 // Clean returns s with every character that a terminal could act on written as a Go escape, such as \x1b:
 // controls, marks that reorder text, line separators, and bytes that are not UTF-8.
 func Clean(s string) string {
-	plain := 0
-	for plain < len(s) && s[plain]-' ' < 0x7f-' ' {
-		plain++
-	}
+	plain := plainLength(s)
 	if plain == len(s) {
 		return s
 	}
@@ -30,6 +27,21 @@ func Clean(s string) string {
 		s = s[size:]
 	}
 	return string(cleaned)
+}
+
+func plainLength[T string | []byte](s T) (n int) {
+	for n < len(s) && s[n]-' ' < 0x7f-' ' {
+		n++
+	}
+	return n
+}
+
+// Append appends text as Clean gives it. It does not allocate for printable ASCII.
+func Append(dst, text []byte) []byte {
+	if plainLength(text) == len(text) {
+		return append(dst, text...)
+	}
+	return append(dst, Clean(string(text))...)
 }
 
 // Lines cleans text of several lines, keeping its line breaks.

@@ -23,6 +23,7 @@ const (
 	fieldMisc
 	fieldPeriod
 	fieldEvent
+	fieldTrace
 	fieldIP
 	fieldSymbol
 	fieldSymbolOffset
@@ -68,6 +69,7 @@ var knownFields = [...]field{
 	{"misc", fieldMisc, 0, ""},
 	{"period", fieldPeriod, 0, ""},
 	{"event", fieldEvent, 0, ""},
+	{"trace", fieldTrace, 0, ""},
 	{"ip", fieldIP, abi.SampleIP, ""},
 	{"sym", fieldSymbol, 0, ""},
 	{"symoff", fieldSymbolOffset, 0, ""},
@@ -166,9 +168,9 @@ func usualFields(event *perfdata.Event, stacks bool) fields {
 	case kind != "trace":
 		return headingFields | fieldPeriod | placeFields
 	case stacks && analyze.HasStacks(event):
-		return headingFields | placeFields
+		return headingFields | fieldTrace | placeFields
 	}
-	return headingFields
+	return headingFields | fieldTrace
 }
 
 // resolve returns each event's fields. A field that an event lacks is left out,

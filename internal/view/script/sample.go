@@ -138,6 +138,9 @@ func (f *formatter) AppendSample(dst []byte, s *analyze.Sample) []byte {
 	if p.has(fieldEvent) {
 		dst = append(dst, p.name...)
 	}
+	if p.trace != nil {
+		dst = f.worker.AppendTrace(dst, p.trace)
+	}
 	if p.has(memoryFields) {
 		dst = f.appendAccess(dst, p, s)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
+	"github.com/perfx/perfx/internal/tracefmt"
 )
 
 // Options says what to print.
@@ -24,8 +25,9 @@ type Options struct {
 type plan struct {
 	fields
 	stacks bool
-	name   []byte // with its padding and colon
-	places int    // which of a formatter's caches has its frames: events that spell them alike share one
+	name   []byte        // with its padding and colon
+	trace  tracefmt.Text // nil unless the event is a tracepoint whose fields are shown
+	places int           // which of a formatter's caches has its frames: events that spell them alike share one
 }
 
 // Write prints a session's samples.
@@ -44,6 +46,9 @@ func Write(out io.Writer, session *analyze.Session, options *Options) error {
 		p := &plans[i]
 		p.fields, p.stacks = shown[i], options.Stacks && shown[i].has(fieldIP) && analyze.HasStacks(event)
 		p.name = append(appendRight(nil, safetext.Clean(event.Name), width), ": "...)
+		if format := session.Formats.Of(event); format != nil && p.has(fieldTrace) {
+			p.trace = format.Text()
+		}
 		if _, known := caches[p.spelling()]; !known {
 			caches[p.spelling()] = len(caches)
 		}
