@@ -27,6 +27,8 @@ type Node struct {
 	Self     Weight       // of those that end with it
 	Children []Node       // the heaviest first
 	Ends     []BranchEnds // by frame, with Histories
+
+	samples []int32 // those that end with the run, if the forest lists them
 }
 
 // Forest makes the call trees of a table's rows, from the samples of its first event.
@@ -40,6 +42,8 @@ type Forest struct {
 	frames []int32   // every sample's path, as labels, and then endOfPath
 	ends   []int32   // beside frames, with Histories
 	starts [][]start // by row id
+
+	listsSamples bool // each endOfPath is followed by its sample's index
 }
 
 const endOfPath = -1
@@ -168,7 +172,9 @@ func (g *Grower) grow(node *Node, trails, spare []trail) {
 		t.next += int32(len(node.Frames))
 		label := g.frames[t.next]
 		if label == endOfPath {
-			node.Self.Add(t.Weight)
+			if node.Self.Add(t.Weight); g.listsSamples {
+				node.samples = append(node.samples, g.frames[t.next+1])
+			}
 			t.branch = -1
 			continue
 		}
