@@ -1,9 +1,17 @@
 package analyze
 
-import "sync"
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
+)
 
-// ballastBytes count as live heap although their pages are never touched, and so cost nothing.
-// A pass allocates little garbage, so this spares a small one every collection, and a large one the early ones.
-const ballastBytes = 16 << 20
-
-var ballast = sync.OnceValue(func() []byte { return make([]byte, ballastBytes) })
+// delayCollection puts off the first garbage collection until the heap has 64 MB, unless the user has set GOGC.
+// A pass leaves little garbage, so the early collections would only stop its workers.
+var delayCollection = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		usual := debug.SetGCPercent(1600) // of the runtime's least heap, 4 MB
+		runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	}
+})

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
 )
 
@@ -52,7 +51,7 @@ func countUntil(refs []ref, time uint64) int {
 // sortRefs sorts by time, keeping the order of equal times. Each ring gives one long sorted run a round,
 // so it merges the runs that it finds. Scratch, if not nil, is memory to reuse.
 func sortRefs(refs []ref, scratch *[]ref) []ref {
-	starts := []int{0}
+	starts := make([]int, 1, 16)
 	for i := 1; i < len(refs); i++ {
 		if refs[i].time < refs[i-1].time {
 			starts = append(starts, i)
@@ -63,14 +62,11 @@ func sortRefs(refs []ref, scratch *[]ref) []ref {
 	}
 	for starts = append(starts, len(refs)); len(starts) > 2; {
 		merged := slices.Grow((*scratch)[:0], len(refs))[:len(refs)]
-		_ = parallel.Each(len(starts)/2, func(_, pair int) error { // nothing here can fail
-			low, middle, high := starts[2*pair], starts[2*pair+1], starts[min(2*pair+2, len(starts)-1)]
-			merge(merged[low:high], refs[low:middle], refs[middle:high])
-			return nil
-		})
 		pairs := len(starts) / 2
 		for pair := range pairs {
-			starts[pair] = starts[2*pair]
+			low, middle, high := starts[2*pair], starts[2*pair+1], starts[min(2*pair+2, len(starts)-1)]
+			merge(merged[low:high], refs[low:middle], refs[middle:high])
+			starts[pair] = low
 		}
 		starts = append(starts[:pairs], len(refs))
 		refs, *scratch = merged, refs

@@ -55,7 +55,7 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 	if len(options.CPUs) > 0 && !slices.ContainsFunc(source.Header().Events, hasCPU) {
 		return nil, errors.New("this recording does not say which CPU each sample is from; record with --sample-cpu or -a")
 	}
-	ballast()
+	delayCollection()
 	s := &Session{
 		Header: source.Header(), Timeline: timeline.New(), Resolver: symbol.NewResolver(finder),
 		source: source, options: options, workers: make([]*Worker, parallel.Workers()),

@@ -2,16 +2,12 @@ package analyze
 
 import (
 	"io"
-	"slices"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/timeline"
 )
-
-// pieceBytes of input become one piece of output: enough to be worth a write, and small enough to stay in cache.
-const pieceBytes = 48 << 10
 
 // Record is a record other than a sample.
 type Record struct {
@@ -36,8 +32,8 @@ type stream struct {
 	newFormatter func(*Worker) Formatter
 	formatters   []Formatter
 
-	pending, scratch []ref
-	bytes, records   int
+	sequence sequence
+	merges   []merger // by worker
 }
 
 // Stream reads the whole source, and writes the text of its samples, and of the other records of some kinds,
@@ -45,47 +41,21 @@ type stream struct {
 func (s *Session) Stream(out io.Writer, kinds []abi.RecordType, newFormatter func(*Worker) Formatter) error {
 	st := &stream{
 		Session: s, printer: parallel.NewPrinter(out), kinds: kinds,
-		newFormatter: newFormatter, formatters: make([]Formatter, len(s.workers)),
+		newFormatter: newFormatter, formatters: make([]Formatter, len(s.workers)), merges: make([]merger, len(s.workers)),
 	}
 	return s.run(st.write)
 }
 
 func (st *stream) write(window *window) error {
-	count := 0
 	for _, c := range window.fresh {
-		st.bytes, st.records, count = st.bytes+len(c.Data), st.records+len(c.Samples)+len(c.Others), count+len(c.Samples)
+		st.sequence.add(c, st.kinds)
 	}
-	st.pending = slices.Grow(st.pending, count)
-	for _, c := range window.fresh {
-		st.take(c)
-	}
-	st.pending = sortRefs(st.pending, &st.scratch)
-	due := st.pending[:countUntil(st.pending, window.until)]
-	size := max(1, pieceBytes*st.records/max(st.bytes, 1))
-	err := st.printer.Print((len(due)+size-1)/size, func(dst []byte, worker, piece int) []byte {
-		return st.format(dst, worker, due[piece*size:min((piece+1)*size, len(due))])
+	pieces := st.sequence.cut(window.until)
+	err := st.printer.Print(len(pieces), func(dst []byte, worker, piece int) []byte {
+		return st.format(dst, worker, st.sequence.gather(pieces[piece], &st.merges[worker]))
 	})
-	st.pending = slices.Delete(st.pending, 0, len(due))
+	st.sequence.drop(window.until)
 	return err
-}
-
-// take queues a chunk's samples and wanted records, in the file's order.
-func (st *stream) take(c *chunk) {
-	next := 0
-	samplesBefore := func(offset uint32) {
-		for ; next < len(c.Samples) && c.Samples[next].Offset < offset; next++ {
-			st.pending = append(st.pending, ref{c.Samples[next].Time, c.number, int32(next)})
-		}
-	}
-	for i, entry := range c.Others {
-		if kind := abi.RecordType(entry.Type); slices.Contains(st.kinds, kind) {
-			if samplesBefore(entry.Offset); kind == abi.RecordFinishedRound {
-				entry.Time = c.MaxTime
-			}
-			st.pending = append(st.pending, ref{entry.Time, c.number, ^int32(i)})
-		}
-	}
-	samplesBefore(uint32(len(c.Data)))
 }
 
 func (st *stream) format(dst []byte, number int, refs []ref) []byte {

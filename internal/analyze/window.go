@@ -16,7 +16,7 @@ const (
 	// windowBytes of a file are gathered before workers start on them, so that they seldom wait for each other.
 	windowBytes = 4 << 20
 	// readAhead is how many batches may be read while the workers are busy.
-	readAhead = 32
+	readAhead = 16
 )
 
 // chunk is a batch on its way through the pipeline.
@@ -45,9 +45,9 @@ type pass struct {
 	*Session
 	visit func(*window) error
 
-	fresh      []*chunk
-	freshBytes int
-	others     []ref
+	fresh     []*chunk
+	heldBytes int
+	others    []ref
 
 	// Each ring is drained once a round, so when a round ends, nothing older than the round before can still come.
 	latest, latestBefore uint64
@@ -124,7 +124,7 @@ func (p *pass) add(batch *perfdata.Batch) error {
 	for i := range c.Others {
 		p.others = append(p.others, ref{c.Others[i].Time, c.number, ^int32(i)})
 	}
-	p.fresh, p.freshBytes = append(p.fresh, c), p.freshBytes+len(c.Data)
+	p.fresh, p.heldBytes = append(p.fresh, c), p.heldBytes+len(c.Data)
 	p.latest = max(p.latest, c.MaxTime)
 	if !c.EndsRound && !p.untimed {
 		return nil
@@ -133,7 +133,7 @@ func (p *pass) add(batch *perfdata.Batch) error {
 	if p.latestBefore = p.latest; p.untimed {
 		until = p.latest
 	}
-	if p.freshBytes < windowBytes && !p.Header.Pipe {
+	if p.heldBytes < windowBytes && !p.Header.Pipe {
 		return nil
 	}
 	return p.flush(until)
@@ -168,6 +168,9 @@ func (p *pass) flush(until uint64) error {
 	}
 	err := p.visit(w)
 	for _, c := range w.ready {
+		if !c.joined {
+			p.heldBytes -= len(c.Data)
+		}
 		p.chunks.release(c)
 	}
 	for _, worker := range p.workers {
@@ -175,6 +178,6 @@ func (p *pass) flush(until uint64) error {
 			p.Quality.take(&worker.quality)
 		}
 	}
-	p.others, p.fresh, p.freshBytes = slices.Delete(p.others, 0, len(due)), nil, 0
+	p.others, p.fresh = slices.Delete(p.others, 0, len(due)), nil
 	return err
 }

@@ -98,7 +98,7 @@ func (f *tableFlags) layout(children bool, usualSort string) (text.Layout, error
 	} else if fields != "" && !f.flags.Changed("sort") {
 		sort = ""
 	}
-	if f.flags.Changed("parent") {
+	if f.flags.Changed("parent") && sort != "" {
 		sort += "," + profile.KeyParent
 	}
 	layout, err := text.NewLayout(sort, fields, strings.Join(measures, ","))

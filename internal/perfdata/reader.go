@@ -13,12 +13,13 @@ import (
 // Reader passes once over a recording. Damage is not an error: it is skipped, and Stats reports it.
 type Reader struct {
 	sorter
-	mapping *mapping
-	input   window
-	batches sync.Pool
-	stats   Stats
-	ended   atomic.Bool
-	parts   []string // of a directory, still to be read
+	mapping      *mapping
+	input        window
+	batches      sync.Pool
+	usualSamples int // in the last full batch
+	stats        Stats
+	ended        atomic.Bool
+	parts        []string // of a directory, still to be read
 
 	mutex   sync.Mutex
 	closers []func() error
@@ -69,6 +70,7 @@ func (r *Reader) Next() (*Batch, error) {
 	b, _ := r.batches.Get().(*Batch)
 	if b == nil {
 		b = &Batch{order: r.header.Order, pool: &r.batches}
+		b.Samples = make([]Entry, 0, r.usualSamples+r.usualSamples/16) // growing would touch four times the memory
 	}
 	err := parallel.Guard(func() (err error) {
 		for len(b.Data) == 0 && err == nil {
@@ -85,6 +87,9 @@ func (r *Reader) Next() (*Batch, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	if len(b.Data) > batchSize/2 {
+		r.usualSamples = len(b.Samples)
 	}
 	return b, nil
 }

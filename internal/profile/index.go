@@ -53,12 +53,11 @@ func (t *hashTable) place(s slot) {
 
 // grow keeps a small table sparse: while it fits in the cache, mispredicted probes are its whole cost.
 func (t *hashTable) grow() {
-	const cachedSlots = 1 << 16
+	const cachedSlots = 1 << 15
 	old := t.slots
-	if size := max(256, 4*len(old)); size <= cachedSlots {
-		t.slots, t.room = make([]slot, size), size/8
-	} else {
-		t.slots, t.room = make([]slot, 2*len(old)), len(old)
+	t.slots = make([]slot, max(256, 2*len(old)))
+	if t.room = len(t.slots) / 2; len(t.slots) <= cachedSlots {
+		t.room /= 2
 	}
 	clear(t.slots) // a fresh page that is read before it is written faults twice
 	for _, s := range old {

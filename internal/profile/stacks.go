@@ -25,9 +25,6 @@ func (s *stackSet) frames(id int32) []FrameID {
 
 // intern returns a stack's number. It copies a new stack.
 func (s *stackSet) intern(stack []FrameID) int32 {
-	if first := int(stack[0]); len(stack) == 1 && first < len(s.lone) && s.lone[first] != 0 {
-		return s.lone[first] - 1
-	}
 	id, hash := s.find(stack)
 	if id >= 0 {
 		return id
@@ -42,6 +39,12 @@ func (s *stackSet) intern(stack []FrameID) int32 {
 }
 
 func (s *stackSet) find(stack []FrameID) (id int32, hash uint32) {
+	if len(stack) == 1 {
+		if int(stack[0]) < len(s.lone) {
+			return s.lone[stack[0]] - 1, 0
+		}
+		return -1, 0
+	}
 	var sum uint64
 	for _, frame := range stack {
 		sum = bits.RotateLeft64((sum^uint64(frame))*goldenRatio, 29)
@@ -53,12 +56,13 @@ func (s *stackSet) find(stack []FrameID) (id int32, hash uint32) {
 func (s *stackSet) insert(hash uint32, place stackPlace) int32 {
 	id := int32(len(s.places))
 	s.places = append(grown(s.places), place)
-	s.ids.insert(hash, id)
 	if stack := s.frames(id); len(stack) == 1 {
 		for len(s.lone) <= int(stack[0]) {
 			s.lone = append(grown(s.lone), 0)
 		}
 		s.lone[stack[0]] = id + 1
+	} else {
+		s.ids.insert(hash, id)
 	}
 	return id
 }
