@@ -236,9 +236,10 @@ func TestAnnotateTheKernelFromItsImage(t *testing.T) {
 		at := strings.Index(symbols, " "+name+"\n")
 		return "0x" + symbols[at-len("ffffffffffffffff T"):][:16]
 	}
-	b.Write("kernel.s", []byte(strings.NewReplacer("NAME", hottest[2], "OFFSET", address(hottest[2])+"-"+address("_stext")).Replace(
+	_, after, _ := strings.Cut(symbols, " "+hottest[2]+"\n")
+	b.Write("kernel.s", []byte(strings.NewReplacer("NAME", hottest[2], "SIZE", "0x"+after[:16]+"-"+address(hottest[2]), "OFFSET", address(hottest[2])+"-"+address("_stext")).Replace(
 		".globl _stext, _text\n_text: .skip "+address("_stext")+"-"+address("_text")+"\n_stext: .skip OFFSET\n"+
-			".type NAME, %function\nNAME: bl NAME\n.rept 1023\nnop\n.endr\n.size NAME, 4096\n")))
+			".type NAME, %function\nNAME: bl NAME\n.rept 1023\nnop\n.endr\n.size NAME, SIZE\n")))
 	id := regexp.MustCompile(`(\w+) +\[kernel.kallsyms\]`).FindStringSubmatch(b.Run("perfx", "buildid-list", "-i", data).Stdout)[1]
 	b.Run("aarch64-linux-gnu-as", "kernel.s")
 	b.Run("aarch64-linux-gnu-ld", "-e", "_text", "-Ttext=0x1000000", "--build-id=0x"+id, "-o", "vmlinux", "a.out")
