@@ -9,3 +9,5 @@ func recordingCommands() []*cobra.Command { return nil }
 func wrappingCommand([]string) *cobra.Command { return nil }
 
 func kvmRecordingCommands() []*cobra.Command { return nil }
+
+func exitRecordingCommands() []*cobra.Command { return nil }

@@ -95,7 +95,7 @@ func (f *diffFlags) check(paths []string) error {
 	if f.times = strings.Split(f.reading.times, ":"); len(f.times) == 1 && strings.Contains(f.times[0], "%") {
 		f.times = slices.Repeat(f.times, len(paths))
 	}
-	layout, err := text.NewLayout(f.table.sort, "", "")
+	layout, err := text.NewLayout(f.table.sort, "", "", anyTraceKey())
 	if err != nil {
 		return usageError{err}
 	}

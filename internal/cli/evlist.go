@@ -21,7 +21,7 @@ func newEvlistCommand() *cobra.Command {
   perfx evlist -v`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if groups && (options.Frequency || options.Attr) {
+			if groups && (options.Frequency || options.Attr || options.TraceFields) {
 				return usagef("-g shows names only; leave out either it or the other options")
 			}
 			return input.read(cmd, func(r *perfdata.Reader) error {
@@ -36,6 +36,7 @@ func newEvlistCommand() *cobra.Command {
 	input.register(flags)
 	flags.BoolVarP(&options.Frequency, "freq", "F", false, "show each event's frequency or period")
 	flags.BoolVarP(&options.Attr, "verbose", "v", false, "show every field of each event's attr")
+	flags.BoolVar(&options.TraceFields, "trace-fields", false, "show the names of each tracepoint's fields")
 	flags.BoolVarP(&groups, "group", "g", false, "show each group on one line")
 	return cmd
 }

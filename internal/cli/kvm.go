@@ -41,6 +41,7 @@ with --host it is perf.data.kvm, and with --host --no-guest it is perf.data.host
 		underKVM(newReportCommand(), "input", "  perfx kvm --guestmount /mnt/guests report\n  perfx kvm --host report --show-cpu-utilization"),
 		underKVM(newBuildIDListCommand(), "input", "  perfx kvm buildid-list\n  perfx kvm --host buildid-list -H"),
 		diff,
+		newKVMStatCommand(),
 	)
 	cmd.AddCommand(kvmRecordingCommands()...)
 	return cmd

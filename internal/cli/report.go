@@ -72,14 +72,16 @@ func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	}
 	if !f.reading.quiet {
 		f.table.hardware.explain(cmd, plan, p, session.Header.Events)
-		f.explainGaps(cmd, p, session.Quality.Samples)
+		f.explainGaps(cmd, plan, p, session.Quality.Samples)
 	}
-	f.reading.finish(cmd, r, session)
+	if f.reading.finish(cmd, r, session); plan.grain.Traced != nil {
+		return explainFormats(cmd, session)
+	}
 	return nil
 }
 
 // explainGaps says why a report is empty, or where to look when over 1% of it has no name.
-func (f *reportFlags) explainGaps(cmd *cobra.Command, p *profile.Profile, recorded uint64) {
+func (f *reportFlags) explainGaps(cmd *cobra.Command, plan *tablePlan, p *profile.Profile, recorded uint64) {
 	switch sampled, gap := nameGap(p); {
 	case recorded == 0:
 		notice(cmd, "this recording has no samples; record a longer run, or at a higher rate (-F)")
@@ -87,7 +89,7 @@ func (f *reportFlags) explainGaps(cmd *cobra.Command, p *profile.Profile, record
 		notice(cmd, "none of the %d samples has a branch; --no-branch-stack shows them", recorded)
 	case sampled == 0:
 		notice(cmd, "none of the %d samples is within --time and --cpu", recorded)
-	case gap != "":
+	case gap != "" && (plan.stacks || len(plan.query.Keys) > len(plan.grain.Traced)): // tracepoints' own keys name no functions
 		notice(cmd, "%s", gap)
 	}
 }

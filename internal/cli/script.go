@@ -81,5 +81,5 @@ func (f *scriptFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 		return err
 	}
 	f.reading.finish(cmd, r, session)
-	return nil
+	return explainFormats(cmd, session)
 }

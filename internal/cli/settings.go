@@ -152,7 +152,7 @@ func (s *setting) apply(cmd *cobra.Command, value string) error {
 		flag.Changed = s.flag == cacheFlag || s.flag == "group"
 	}
 	if err == nil && s.flag == "sort" {
-		_, err = text.NewLayout(listAfter(defaultSort, value), "", text.Overhead)
+		_, err = text.NewLayout(listAfter(defaultSort, value), "", text.Overhead, anyTraceKey())
 	}
 	if errors.Is(err, strconv.ErrSyntax) || errors.Is(err, strconv.ErrRange) {
 		err = errors.New("it must be a number")

@@ -27,7 +27,7 @@ type tableFlags struct {
 	hardware hardwareFlags
 
 	sort, fields, parent, percentage    string
-	children, inverted, group           bool
+	children, inverted, group, rawTrace bool
 	counts, periods, modes, onlyParents bool
 	quantum                             time.Duration
 }
@@ -42,7 +42,8 @@ type tablePlan struct {
 
 func (f *tableFlags) register(flags *pflag.FlagSet) {
 	f.flags, f.report.CallGraph = flags, text.DefaultCallGraph()
-	flags.StringVarP(&f.sort, "sort", "s", defaultSort, "make a row for each value of these `keys`: "+strings.Join(text.ColumnNames(), ", "))
+	flags.StringVarP(&f.sort, "sort", "s", defaultSort, "make a row for each value of these `keys`: "+strings.Join(text.ColumnNames(), ", ")+
+		";\nfor tracepoints also trace, trace_fields and [EVENT.]FIELD[/raw]")
 	flags.StringVarP(&f.fields, "fields", "F", "", "show these `keys` as columns, in this order; a leading + adds to the usual ones")
 	flags.BoolVar(&f.children, "children", true, "also charge each sample to its callers; --no-children shows self time only")
 	flags.VarP(&f.report.CallGraph, "call-graph", "g", "how to show stacks: graph, fractal, flat, folded or none; a threshold in percent; a limit;\n"+
@@ -51,6 +52,7 @@ func (f *tableFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVarP(&f.inverted, "inverted", "G", false, "start each stack at its outermost caller")
 	flags.StringVarP(&f.parent, "parent", "p", defaultParent, "the `regexp` of the functions that the key parent names")
 	flags.BoolVarP(&f.onlyParents, "exclude-other", "x", false, "keep only the samples that have such a parent")
+	flags.BoolVar(&f.rawTrace, "raw-trace", false, "show tracepoints' fields as recorded, without names for their values")
 	flags.BoolVarP(&f.counts, "show-nr-samples", "n", false, "add a column with the number of samples")
 	flags.BoolVar(&f.periods, "show-total-period", false, "add a column with the sum of the periods")
 	flags.BoolVar(&f.modes, "show-cpu-utilization", false, "add columns with the kernel's and the user's shares")
@@ -77,7 +79,7 @@ func (f *tableFlags) sortOrder(usual string) string {
 	return listAfter(usual, f.sort)
 }
 
-func (f *tableFlags) layout(children bool, usualSort string) (text.Layout, error) {
+func (f *tableFlags) layout(children bool, usualSort string, traced *traceKeys) (text.Layout, error) {
 	var measures []string
 	guests := f.modes && isUnderKVM(f.flags) && !chosenSides(f.flags).NoGuests
 	for _, measure := range []struct {
@@ -101,7 +103,14 @@ func (f *tableFlags) layout(children bool, usualSort string) (text.Layout, error
 	if f.flags.Changed("parent") && sort != "" {
 		sort += "," + profile.KeyParent
 	}
-	layout, err := text.NewLayout(sort, fields, strings.Join(measures, ","))
+	lists := []string{sort, fields, strings.Join(measures, ",")}
+	for i, list := range lists {
+		var err error
+		if lists[i], err = traced.resolve(list); err != nil {
+			return text.Layout{}, err
+		}
+	}
+	layout, err := text.NewLayout(lists[0], lists[1], lists[2], traced.keys...)
 	if err != nil {
 		return layout, usageError{err}
 	}
@@ -118,10 +127,12 @@ func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tabl
 		Children: f.children && hasStacks && mode == 0, Filter: reading.filter, Style: reading.style, OnlyParents: f.onlyParents,
 	}}
 	p.query.Filter.Sides = chosenSides(f.flags)
-	if p.report.Layout, err = f.layout(p.query.Children, usualSort); err != nil {
+	traced := newTraceKeys(header, f.rawTrace)
+	usualSort = traced.usualSort(usualSort)
+	if p.report.Layout, err = f.layout(p.query.Children, usualSort, traced); err != nil {
 		return nil, err
 	}
-	p.report.SortOrder = f.sortOrder(usualSort)
+	p.report.SortOrder, p.grain.Traced = f.sortOrder(usualSort), traced.texts
 	if err := f.hardware.plan(p, header, mode); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,12 @@
 package perfdata
 
-import "github.com/perfx/perfx/internal/event"
+import (
+	"sync"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/event"
+	"github.com/perfx/perfx/internal/tracefmt"
+)
 
 // nameEvents names each event as its recorder did, or else from its attr.
 func (h *Header) nameEvents() {
@@ -15,7 +21,16 @@ func (h *Header) nameEvents() {
 			e.Name = described.Name
 		}
 	}
+	formats := sync.OnceValue(func() *tracefmt.Section {
+		section, _ := tracefmt.Parse(h.TracingData) // those who show fields tell of any damage
+		return section
+	})
 	for _, e := range h.Events {
+		if e.Name == "" && e.Attr.Type == abi.TypeTracepoint {
+			if format := formats().Format(e.Attr.Config); format != nil {
+				e.Name = format.System + ":" + format.Name
+			}
+		}
 		if e.Name == "" {
 			e.Name = event.Name(&e.Attr)
 		}

@@ -55,8 +55,8 @@ type Key struct {
 	NeedsLines, NeedsCPU, NeedsTime, NeedsThreads bool
 	Parts                                         TraitParts
 	PerSample                                     bool // a row shows the value's Number times its samples
-	// OnlyEvents, if not nil, lists the tracepoints that have this field. Other events' tables have no column for it.
-	OnlyEvents []int32
+	// Titles, if not nil, has by event the field of a tracepoint that the key shows. With none, it has no column.
+	Titles []string
 
 	ofContext  func(*Profile, *Context) Value
 	ofTrait    func(traitView) Value

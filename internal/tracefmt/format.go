@@ -14,12 +14,11 @@ type Format struct {
 	// Problem says why the print fmt cannot be followed. Text then gives the raw fields.
 	Problem error
 
-	section  *Section
-	byName   map[string]*Field
-	printFmt string
-	steps    []step
-	direct   map[*Field]Text // the first conversion that shows a field as it is
-	text     Text
+	section       *Section
+	byName        map[string]*Field
+	printFmt      string
+	steps         []step
+	text, rawText Text
 }
 
 // Field is one member of the raw data.
@@ -32,9 +31,11 @@ type Field struct {
 	isArray, isString, isPointer, isLong bool
 	// A dynamic array's field holds its length and its offset, which may count from the field's end.
 	isDynamic, isRelative bool
+
+	word, raw Text
 }
 
-// parseFormat reads a file events/SYSTEM/NAME/format. It returns nil if that has no id, or a malformed field.
+// parseFormat reads a file events/SYSTEM/NAME/format. It returns nil if that has no id, or fields that make no sense.
 func (s *Section) parseFormat(system, text string) *Format {
 	f := &Format{System: system, section: s, byName: map[string]*Field{}}
 	text, f.printFmt, _ = strings.Cut(text, "\nprint fmt:")
@@ -48,7 +49,7 @@ func (s *Section) parseFormat(system, text string) *Format {
 			f.ID, hasID = id, err == nil
 		case "field", "field special":
 			field := s.parseField(rest)
-			if field == nil {
+			if field == nil || f.byName[field.Name] != nil || len(f.byName) == maxFields {
 				return nil
 			}
 			if f.byName[field.Name] = field; !strings.HasPrefix(field.Name, "common_") {

@@ -18,6 +18,7 @@ const (
 	maxFormats    = 1<<16 - 1 // the kernel's ids have 16 bits
 	maxFormatSize = 256 << 10
 	maxTotalSize  = 32 << 20 // of all formats; a whole kernel's take about 3 MB
+	maxFields     = 256      // of one format
 	maxStrings    = 1 << 18
 	maxDepth      = 256      // of an expression's brackets and operators
 	maxWidth      = 1024     // of one conversion

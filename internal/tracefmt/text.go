@@ -56,51 +56,68 @@ func sequence(steps []step) Text {
 func (f *Format) compile() {
 	p := &parser{Format: f, rest: f.printFmt}
 	if f.steps = p.printf(); p.err != nil {
-		f.steps, f.Problem = nil, p.err
-		f.text = sequence(append([]step{{before: markUnparsed}}, f.rawSteps()...))
-		return
+		f.steps = nil
 	}
-	f.text, f.direct = sequence(f.steps), map[*Field]Text{}
-	for _, s := range slices.Backward(f.steps[:len(f.steps)-1]) {
-		if f.direct[s.argument.field] = s.convert; strings.HasSuffix(s.before, "0x") {
-			f.direct[s.argument.field] = sequence([]step{{before: "0x", convert: s.convert}})
-		}
-	}
-}
-
-// Text spells a sample as the print fmt says.
-func (f *Format) Text() Text { return f.text }
-
-// RawText spells each field as " NAME=VALUE".
-func (f *Format) RawText() Text { return sequence(f.rawSteps()) }
-
-func (f *Format) rawSteps() (steps []step) {
+	f.compileFields()
+	var raw []step
 	for _, field := range f.Fields {
-		steps = append(steps, step{before: " " + safetext.Clean(field.Name) + "=", convert: f.RawFieldText(field)})
+		raw = append(raw, step{before: " " + safetext.Clean(field.Name) + "=", convert: field.raw})
 	}
-	return steps
+	if f.text, f.rawText = sequence(f.steps), sequence(raw); p.err != nil {
+		f.text, f.Problem = sequence([]step{{before: markUnparsed, convert: f.rawText}}), p.err
+	}
 }
 
-// FieldText spells a field as the word after "NAME=" in the print fmt, and if there is none as RawFieldText does.
-func (f *Format) FieldText(field *Field) Text {
-	label := " " + field.Name + "="
+// compileFields gives each field its texts. Where the print fmt shows one twice, the first counts.
+func (f *Format) compileFields() {
 	for i, s := range f.steps {
-		if s.before = " " + s.before; s.convert == nil {
+		if s.convert == nil {
 			break
 		}
-		_, lead, found := strings.Cut(s.before[min(i, 1):], label)
-		if !found || strings.Contains(lead, " ") {
-			continue
-		}
-		word := []step{{before: lead, convert: s.convert}}
-		for _, s := range f.steps[i+1:] {
-			if tail, _, ends := strings.Cut(s.before, " "); ends || s.convert == nil {
-				return sequence(append(word, step{before: tail}))
+		if field := s.argument.field; field != nil && field.raw == nil {
+			if field.raw = s.convert; strings.HasSuffix(s.before, "0x") {
+				field.raw = sequence([]step{{before: "0x", convert: s.convert}})
 			}
-			word = append(word, s)
+		}
+		space := strings.LastIndexByte(s.before, ' ')
+		name, lead, found := strings.Cut(s.before[space+1:], "=")
+		if field := f.byName[name]; found && field != nil && field.word == nil && (space >= 0 || i == 0) {
+			field.word = restOfWord(step{before: lead, convert: s.convert}, f.steps[i+1:])
 		}
 	}
-	return f.RawFieldText(field)
+	for _, field := range f.byName {
+		if field.raw == nil {
+			field.raw = f.plainText(field)
+		}
+	}
+}
+
+func restOfWord(first step, rest []step) Text {
+	word := []step{first}
+	for _, s := range rest {
+		if tail, _, ends := strings.Cut(s.before, " "); ends {
+			return sequence(append(word, step{before: tail}))
+		}
+		word = append(word, s)
+	}
+	return sequence(word)
+}
+
+// Text spells a sample as the print fmt says, or if raw, each field as " NAME=VALUE".
+func (f *Format) Text(raw bool) Text {
+	if raw {
+		return f.rawText
+	}
+	return f.text
+}
+
+// Text spells a field as the word after "NAME=" in the print fmt. If raw, or there is no such word, it uses the
+// field's own conversion, or failing that its type.
+func (field *Field) Text(raw bool) Text {
+	if raw || field.word == nil {
+		return field.raw
+	}
+	return field.word
 }
 
 // NameText spells the name that the print fmt's table gives to a field's value. It is nil if there is no table.
@@ -113,12 +130,9 @@ func (f *Format) NameText(field *Field) Text {
 	return nil
 }
 
-// RawFieldText spells a field with no table: by its conversion if it has one to itself, and otherwise by its type.
-func (f *Format) RawFieldText(field *Field) Text {
+func (f *Format) plainText(field *Field) Text {
 	v := f.operand(field)
 	switch {
-	case f.direct[field] != nil:
-		return f.direct[field]
 	case field.isArray:
 		return func(dst []byte, p *Printer) []byte {
 			data := v.bytes(p)

@@ -47,7 +47,7 @@ func Write(out io.Writer, session *analyze.Session, options *Options) error {
 		p.fields, p.stacks = shown[i], options.Stacks && shown[i].has(fieldIP) && analyze.HasStacks(event)
 		p.name = append(appendRight(nil, safetext.Clean(event.Name), width), ": "...)
 		if format := session.Formats.Of(event); format != nil && p.has(fieldTrace) {
-			p.trace = format.Text()
+			p.trace = format.Text(false)
 		}
 		if _, known := caches[p.spelling()]; !known {
 			caches[p.spelling()] = len(caches)

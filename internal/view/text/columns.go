@@ -46,9 +46,13 @@ func allColumns() []Column {
 		{Name: Period, Title: "Period", Measure: func(s *stat) uint64 { return s.Period }, isCount: true},
 	}
 	for _, key := range profile.Keys() {
-		columns = append(columns, Column{Name: key.Name, Title: key.Title, Key: key, Parts: key.Parts})
+		columns = append(columns, keyColumn(key))
 	}
 	return append(columns, traitColumns()...)
+}
+
+func keyColumn(key *profile.Key) Column {
+	return Column{Name: key.Name, Title: key.Title, Key: key, Parts: key.Parts}
 }
 
 // ColumnNames lists the measures and the sort keys.
@@ -60,12 +64,17 @@ func ColumnNames() (names []string) {
 }
 
 // parseColumns reads a list of names. As in perf, the start of a name stands for the first column that has it.
-func parseColumns(list string) (columns []Column, err error) {
+func parseColumns(list string, extra []*profile.Key) (columns []Column, err error) {
 	all := allColumns()
-	for _, name := range strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " "))) {
+	for _, name := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
+		if at := slices.IndexFunc(extra, func(key *profile.Key) bool { return key.Name == name }); at >= 0 {
+			columns = appendNew(columns, keyColumn(extra[at]))
+			continue
+		}
+		name = strings.ToLower(name)
 		at := slices.IndexFunc(all, func(c Column) bool { return strings.HasPrefix(c.Name, name) })
 		if at < 0 {
-			return nil, fmt.Errorf("%q is not a sort key%s\nThe keys are: %s", name,
+			return nil, fmt.Errorf("%q is not a sort key%s\nThe keys are: %s; and for tracepoints, trace, trace_fields and their fields' names", name,
 				safetext.Suggest(name, ColumnNames()), strings.Join(ColumnNames(), ", "))
 		}
 		columns = appendNew(columns, all[at])
@@ -88,10 +97,11 @@ type Layout struct{ Shown, Sorted []Column }
 
 // NewLayout combines the lists of columns that the user sorts by and wants to see. With no fields, the usual
 // columns come first, and rows are ordered by overhead unless the sort list has a measure of its own.
-func NewLayout(sortList, fieldList, usualList string) (l Layout, err error) {
-	sorted, sortErr := parseColumns(sortList)
-	fields, fieldErr := parseColumns(fieldList)
-	usual, usualErr := parseColumns(usualList)
+// The lists may also name some extra keys.
+func NewLayout(sortList, fieldList, usualList string, extra ...*profile.Key) (l Layout, err error) {
+	sorted, sortErr := parseColumns(sortList, extra)
+	fields, fieldErr := parseColumns(fieldList, extra)
+	usual, usualErr := parseColumns(usualList, extra)
 	if err = cmp.Or(sortErr, fieldErr, usualErr); len(fields) > 0 {
 		return Layout{appendNew(slices.Clone(fields), sorted...), appendNew(sorted, fields...)}, err
 	}
@@ -120,6 +130,23 @@ func (l *Layout) HideFixed(filter *profile.Filter, children bool) {
 	if slices.ContainsFunc(shown, func(c Column) bool { return c.Key != nil }) {
 		l.Shown = shown
 	}
+}
+
+// For returns the layout of some events' table, which shows only the fields that their tracepoints have.
+func (l Layout) For(events []int32) Layout {
+	shown := l.Shown
+	l.Shown = nil
+	for _, column := range shown {
+		if key := column.Key; key != nil && key.Titles != nil {
+			at := slices.IndexFunc(events, func(event int32) bool { return key.Titles[event] != "" })
+			if at < 0 {
+				continue
+			}
+			column.Title = key.Titles[events[at]]
+		}
+		l.Shown = append(l.Shown, column)
+	}
+	return l
 }
 
 // Keys returns the sort keys, in the order that they are sorted by.

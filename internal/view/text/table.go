@@ -32,8 +32,9 @@ type table struct {
 	traitTotals []profile.TraitTotals // by row, once a column needs them
 }
 
-func (r *Report) newTable(sums *profile.Table) *table {
-	t := &table{Report: r, Table: sums, totals: sums.Totals}
+func (r Report) newTable(sums *profile.Table) *table {
+	r.Layout = r.Layout.For(sums.Events)
+	t := &table{Report: &r, Table: sums, totals: sums.Totals}
 	if r.Relative {
 		t.totals = sums.Kept
 	}
