@@ -53,23 +53,3 @@ func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
 	}
 	return profile.New(total, s.Timeline, s.Resolver, grain.Detail)
 }
-
-func (w *Worker) sum(c *chunk, grain *Grain) {
-	last, id := profile.Context{Event: -1}, int32(0)
-	add := func(s *Sample) {
-		event := int32(s.Event.Index)
-		pid, tid, cpu, time := grain.context(s)
-		// Field by field: comparing a struct that was just written stalls the processor.
-		if last.Tid != tid || last.Pid != pid || last.Comm != s.Comm || last.Event != event || last.CPU != cpu || last.Time != time {
-			last = profile.Context{Event: event, Pid: pid, Tid: tid, CPU: cpu, Comm: s.Comm, Time: time}
-			id = w.samples.InternContext(last)
-		}
-		w.samples.Add(id, s.Stack, profile.Weight{Count: 1, Period: s.Period})
-	}
-	if grain.Traits != 0 || grain.Blocks {
-		add = (&hardwareAdder{Worker: w, Grain: grain}).add
-	}
-	for i := range c.Samples {
-		w.visit(c, &c.Samples[i], add)
-	}
-}

@@ -37,7 +37,8 @@ type Worker struct {
 	time    uint64 // on the timeline
 	unwound []uint64
 
-	prefetched []bool   // by object
+	prefetched []bool // by object
+	summer     *summer
 	tracing    *tracing // once it has met a tracepoint
 
 	// The last mapping that was found: the next address is most often in it too.
@@ -80,21 +81,33 @@ func (w *Worker) locate(address uint64, mode abi.CPUMode) profile.FrameID {
 
 // visit calls use for a sample, or once for each counter that the sample read.
 func (w *Worker) visit(c *chunk, entry *perfdata.Entry, use func(*Sample)) {
+	if w.decode(c, entry) {
+		w.resolve(c, entry, use)
+	}
+}
+
+// decode makes a record the current sample, all but its frames. It reports whether the sample is wanted.
+func (w *Worker) decode(c *chunk, entry *perfdata.Entry) bool {
 	s := &w.sample
 	s.Event = w.Header.Events[entry.Event]
 	if !s.Event.Layout.DecodeSample(c.record(entry), &s.Sample) {
 		w.quality.Malformed++
-		return
+		return false
 	}
 	if w.quality.Samples++; w.picky && !w.wants(&s.Origin) {
-		return
+		return false
 	}
 	w.time, w.context = entry.Time, w.cursor.At(s.Pid, s.Tid, entry.Time)
-	s.Comm, s.Stack, s.Addresses = w.context.Comm, s.Stack[:0], s.Addresses[:0]
-	mode := s.Misc.Mode()
-	if mode.IsGuest() {
+	if s.Comm = w.context.Comm; s.Misc.Mode().IsGuest() {
 		s.Comm = timeline.Unnamed // the host's thread is not the command that the guest ran
 	}
+	return true
+}
+
+// resolve is the rest of visit.
+func (w *Worker) resolve(c *chunk, entry *perfdata.Entry, use func(*Sample)) {
+	s, mode := &w.sample, w.sample.Misc.Mode()
+	s.Stack, s.Addresses = s.Stack[:0], s.Addresses[:0]
 	if w.push(w.spaceOf(mode), s.IP, mode, false); w.options.Stacks {
 		w.pushStack()
 	}

@@ -57,11 +57,12 @@ type Builder struct {
 func (b *Builder) Stack(id int32) []FrameID { return b.stacks.frames(id) }
 
 // Add counts a sample. It copies the stack, whose frames come from this builder, as does the context.
-func (b *Builder) Add(context int32, stack []FrameID, weight Weight) {
-	b.add(context, b.stacks.intern(stack), weight)
+// It returns the index in Samples that the sample was added to.
+func (b *Builder) Add(context int32, stack []FrameID, weight Weight) int32 {
+	return b.add(context, b.stacks.intern(stack), weight)
 }
 
-func (b *Builder) add(context, stack int32, weight Weight) {
+func (b *Builder) add(context, stack int32, weight Weight) int32 {
 	id := int32(len(b.Samples))
 	if int(stack) == len(b.firstSamples) {
 		b.firstSamples = append(grown(b.firstSamples), id)
@@ -76,6 +77,7 @@ func (b *Builder) add(context, stack int32, weight Weight) {
 		b.Samples = append(grown(b.Samples), Sample{Context: context, Stack: stack})
 	}
 	b.Samples[id].Add(weight)
+	return id
 }
 
 // InternContext returns a context's index in Contexts.
