@@ -26,6 +26,7 @@ type Source interface {
 type Options struct {
 	Stacks   bool // read callchains and unwind stack dumps
 	MaxStack int  // keep this many frames from the leaf; zero keeps all
+	Wall     bool // count waits and the clock's samples as one event
 	CPUs     []int
 	Times    []TimeRange
 }
@@ -41,6 +42,7 @@ type Session struct {
 	Expected profile.Detail
 
 	source  Source
+	events  []*perfdata.Event // what each recorded event's samples count as
 	options Options
 	tables  *unwind.Tables
 	workers []*Worker
@@ -58,7 +60,12 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 	delayCollection()
 	s := &Session{
 		Header: source.Header(), Timeline: timeline.New(), Resolver: symbol.NewResolver(finder),
-		source: source, options: options, workers: make([]*Worker, parallel.Workers()),
+		source: source, events: source.Header().Events, options: options, workers: make([]*Worker, parallel.Workers()),
+	}
+	if options.Wall {
+		if err := s.joinWaits(); err != nil {
+			return nil, err
+		}
 	}
 	const clockMonotonic = 1 // on Linux
 	s.Resolver.MonotonicClock = slices.ContainsFunc(s.Header.Events, func(e *perfdata.Event) bool {

@@ -89,7 +89,7 @@ func (w *Worker) visit(c *chunk, entry *perfdata.Entry, use func(*Sample)) {
 // decode makes a record the current sample, all but its frames. It reports whether the sample is wanted.
 func (w *Worker) decode(c *chunk, entry *perfdata.Entry) bool {
 	s := &w.sample
-	s.Event = w.Header.Events[entry.Event]
+	s.Event = w.events[entry.Event]
 	if !s.Event.Layout.DecodeSample(c.record(entry), &s.Sample) {
 		w.quality.Malformed++
 		return false

@@ -56,6 +56,7 @@ func processOf(tid int) (pid int, ok bool) {
 type taskStat struct {
 	name         string
 	zombie       bool
+	runnable     bool
 	parent       int
 	user, system time.Duration
 	start        time.Duration // since boot
@@ -79,7 +80,7 @@ func readStat(id int) (stat taskStat, ok bool) {
 		return value
 	}
 	return taskStat{
-		name: text[open+1 : end], zombie: fields[0] == "Z" || fields[0] == "X", parent: number(4),
+		name: text[open+1 : end], zombie: fields[0] == "Z" || fields[0] == "X", runnable: fields[0] == "R", parent: number(4),
 		user: time.Duration(number(14)+number(16)) * clockTick, system: time.Duration(number(15)+number(17)) * clockTick,
 		start: time.Duration(number(22)) * clockTick,
 	}, true

@@ -22,10 +22,14 @@ type ring struct {
 	joined  []byte // holds a record that wraps around
 }
 
-// mapRings gives each CPU of a set one ring, into which all its descriptors write.
+// mapRings gives each CPU of a set one ring, into which all its descriptors write, unless an event needs its own.
 func mapRings(set *Set, pages int) (rings []*ring, err error) {
-	byCPU := map[int]*ring{}
+	shared := map[int]*ring{}
 	for i := range set.Events {
+		byCPU := shared
+		if set.Events[i].needsOwnRings() {
+			byCPU = map[int]*ring{}
+		}
 		for _, d := range set.Events[i].Descriptors {
 			r := byCPU[d.CPU]
 			if r == nil {

@@ -46,6 +46,7 @@ type Sampling struct {
 	NoInherit         bool
 	ThreadCounts      bool // each thread's count is recorded when it ends
 	Switches          bool
+	OffCPU            bool // see Stream.Waits
 	Namespaces        bool
 	Delayed           bool // samples wait for Stream.Sample, and not for the workload's exec
 	RingPages         int  // a power of two, or 0 for enough for the rate
@@ -69,14 +70,16 @@ func (o *Sampling) configure(parsed []event.Event, scope *Scope) ([]event.Event,
 		if err := o.configureOne(e, scope); err != nil {
 			return nil, err
 		}
-		if len(events) > 1 {
+		if len(events) > 1 || o.OffCPU {
 			e.Attr.SampleType |= abi.SampleIdentifier
 		}
 		if leader.Modifiers.Has("S") {
 			readInSamples(e, leader, i+1 < len(events) && events[i+1].Member)
 		}
 	}
-	events[0].Attr.Set(abi.AttrContextSwitch, o.Switches)
+	if events[0].Attr.Set(abi.AttrContextSwitch, o.Switches); o.OffCPU {
+		return o.withWaitStacks(events, scope)
+	}
 	return events, nil
 }
 
@@ -196,11 +199,13 @@ func readInSamples(e, leader *event.Event, hasMember bool) {
 const sidebandFlags = abi.AttrMmap | abi.AttrMmap2 | abi.AttrMmapData | abi.AttrBuildID | abi.AttrComm | abi.AttrCommExec |
 	abi.AttrTask | abi.AttrKsymbol | abi.AttrNamespaces
 
+// trailerFields are those that also end records other than samples.
+const trailerFields = abi.SampleTID | abi.SampleTime | abi.SampleID | abi.SampleStreamID | abi.SampleCPU | abi.SampleIdentifier
+
 // tracker returns the event that delivers the sideband. Its records are laid out like those of the first event.
 func (o *Sampling) tracker(events []event.Event, scope *Scope) event.Event {
-	const trailer = abi.SampleTID | abi.SampleTime | abi.SampleID | abi.SampleStreamID | abi.SampleCPU | abi.SampleIdentifier
 	attr := abi.Attr{
-		Type: abi.TypeSoftware, Config: abi.SoftwareDummy, SamplePeriod: 1, SampleType: events[0].Attr.SampleType & trailer,
+		Type: abi.TypeSoftware, Config: abi.SoftwareDummy, SamplePeriod: 1, SampleType: events[0].Attr.SampleType & trailerFields,
 		ReadFormat: abi.ReadID | abi.ReadLost, ClockID: o.ClockID, Wakeup: 1,
 		Flags: sidebandFlags&^abi.AttrMmapData | abi.AttrSampleIDAll | abi.AttrUseClockID | abi.AttrWatermark |
 			abi.AttrDisabled | abi.AttrExcludeKernel | abi.AttrExcludeHV,

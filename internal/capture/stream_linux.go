@@ -35,6 +35,7 @@ type Stream struct {
 	layouts           map[uint64]*abi.Layout // by id
 	wake              int                    // an eventfd
 	stopped           atomic.Bool
+	began             chan *Beginning
 	polls             []unix.PollFd
 	lastSideband      time.Time
 	unsorted          []byte
@@ -61,6 +62,10 @@ type Totals struct {
 type Batch struct {
 	Sideband []byte // in time order
 	Samples  []byte // one CPU after another, with the records of loss, throttling and switches
+	Time     uint64 // the rings were read after this, by the records' clock
+
+	// Beginning is set with Sampling.OffCPU, in one batch, unless the samples began at the workload's exec.
+	Beginning *Beginning
 
 	// MaxDump, if the caller sets it, is the most bytes that Next keeps of a CallGraphAuto stack dump.
 	MaxDump int
@@ -108,7 +113,7 @@ func openStream(parsed []event.Event, scope *Scope, sampling Sampling) (*Stream,
 	size := cmp.Or(sampling.RingPages*os.Getpagesize(), defaultRingSize(attrs, len(scope.Watched)))
 	sidebandSize, retries := sidebandRing, attachRetries
 	for {
-		s := &Stream{Scope: scope, RingSize: size, sampling: sampling, samplers: &Set{}, tracker: &Set{}, wake: -1}
+		s := &Stream{Scope: scope, RingSize: size, sampling: sampling, samplers: &Set{}, tracker: &Set{}, wake: -1, began: make(chan *Beginning, 1)}
 		if err = s.open(events, sidebandSize); err == nil && (retries == 0 || !scope.findNewThreads()) {
 			return s, nil
 		}
@@ -141,6 +146,9 @@ func (s *Stream) open(events []event.Event, sidebandSize int) (err error) {
 	for i := range events {
 		events[i].Attr.Wakeup = uint32(s.RingSize / 8)
 	}
+	if s.sampling.OffCPU {
+		events = append(slices.Clip(events), switchTeller(&events[len(events)-1]))
+	}
 	samplers, err := Open(events, s.Scope, OpenOptions{PerCPU: true})
 	if err != nil {
 		return err
@@ -160,7 +168,9 @@ func (s *Stream) open(events []event.Event, sidebandSize int) (err error) {
 	if s.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
 		return fmt.Errorf("cannot make an eventfd: %w", err)
 	}
-	s.describeEvents()
+	if s.describeEvents(); s.sampling.OffCPU {
+		s.hideSwitchTeller()
+	}
 	return nil
 }
 
@@ -208,7 +218,13 @@ func (s *Stream) Start() (earlier []byte, err error) {
 }
 
 // Sample starts the samples of a stream that was opened with Delayed. Any goroutine may call it.
-func (s *Stream) Sample() error { return s.samplers.Enable() }
+func (s *Stream) Sample() error {
+	before, err := s.Now(), s.samplers.Enable()
+	if err == nil && s.sampling.OffCPU {
+		s.noteBeginning(before)
+	}
+	return err
+}
 
 // Stop makes the running or next call of Next the last one. Any goroutine may call it, before Close.
 func (s *Stream) Stop() {
@@ -230,6 +246,12 @@ func (s *Stream) Next(batch *Batch) (more bool, err error) {
 	} else {
 		err = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), drainInterval)
 	}
+	select {
+	case batch.Beginning = <-s.began:
+	default:
+		batch.Beginning = nil
+	}
+	batch.Time = s.Now()
 	if more = err == nil && !s.Ended() && !s.stopped.Load(); !more {
 		err = errors.Join(err, s.samplers.Disable(), s.tracker.Disable())
 	}

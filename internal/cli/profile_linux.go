@@ -64,7 +64,7 @@ func (f *profileFlags) run(cmd *cobra.Command, workload []string) error {
 }
 
 func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result *recorder.Result) error {
-	reading := readingFlags{demangle: true, noParameters: true}
+	reading := readingFlags{demangle: true, noParameters: true, wall: result.Waits != nil && len(f.sampling.events.specs) == 0}
 	session, err := reading.open(cmd, r, true)
 	if err != nil {
 		return err
@@ -77,17 +77,17 @@ func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result 
 	if result.Stacks.Total() == 0 && session.Quality.Unwound.Total() > 0 { // --call-graph dwarf
 		f.quality = append(f.quality, session.Quality.Unwound.Summary())
 	}
-	s := summary.Summary{Title: profileTitle(r.Header(), result)}
+	s := summary.Summary{Title: profileTitle(session.Header, result)}
 	s.Quality = slices.Concat(f.quality, judgeProfile(p, result), session.Resolver.Finder.Warnings())
 	if result.Samples > 0 {
-		s.Next = nextSteps(f.options.Output)
+		s.Next = nextSteps(f.options.Output, reading.wall)
 	}
 	return s.Write(cmd.OutOrStdout(), p)
 }
 
 func profileTitle(header *perfdata.Header, result *recorder.Result) string {
 	title := "Profile by " + header.Events[0].Name
-	if len(header.Events) > 1 {
+	if len(header.Events) > 1 && header.Events[0].Name != analyze.WallName {
 		title += fmt.Sprintf(" (the first of %d events)", len(header.Events))
 	}
 	title += fmt.Sprintf(": %v elapsed", result.Elapsed.Round(time.Millisecond))
@@ -105,8 +105,8 @@ func judgeProfile(p *profile.Profile, result *recorder.Result) (notes []string) 
 	case result.Samples < fewSamples:
 		notes = append(notes, "so few samples give only rough shares; profile a longer run, or raise the rate with -F")
 	}
-	if busy := float64(result.User+result.System) / float64(result.Elapsed); busy > 0 && busy < waitingShare {
-		notes = append(notes, fmt.Sprintf("it ran on a CPU for only %.0f%% of the time, and waiting is not in this profile", 100*busy))
+	if busy := float64(result.User+result.System) / float64(result.Elapsed); result.Waits == nil && busy > 0 && busy < waitingShare {
+		notes = append(notes, fmt.Sprintf("it mostly waited, and ran on a CPU for only %.0f%% of the time; add --off-cpu to see where it waited", 100*busy))
 	}
 	if sampled, gap := nameGap(p); sampled > 0 {
 		notes = append(notes, cmp.Or(gap, "at least 99% of the samples have a function name"))
@@ -114,15 +114,19 @@ func judgeProfile(p *profile.Profile, result *recorder.Result) (notes []string) 
 	return notes
 }
 
-func nextSteps(path string) []summary.Step {
+func nextSteps(path string, wall bool) []summary.Step {
 	var input string
 	if path != defaultRecording {
 		input = " -i " + shellquote.Join(path)
 	}
-	return []summary.Step{
+	steps := []summary.Step{
 		{Command: "perfx report" + input + " --no-children", Purpose: "each function, and who calls it"},
 		{Command: "perfx report" + input + " --percent-limit 1", Purpose: "the call tree from the top"},
 		{Command: "perfx report" + input + " --no-children -g none -s srcline", Purpose: "the hottest source lines"},
 		{Command: "perfx annotate" + input + " --percent-limit 5", Purpose: "the hottest instructions"},
 	}
+	if wall {
+		steps = slices.Insert(steps, 0, summary.Step{Command: "perfx report" + input + " --wall", Purpose: "running and waiting time together"})
+	}
+	return steps
 }

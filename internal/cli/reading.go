@@ -21,6 +21,7 @@ type readingFlags struct {
 	cpus         string
 	times        string
 	maxStack     uint16
+	wall         bool
 	inline       bool
 	demangle     bool
 	noParameters bool
@@ -39,6 +40,7 @@ func (f *readingFlags) register(flags *pflag.FlagSet, objectsLetter string) {
 	flags.StringVarP(&f.cpus, "cpu", "C", "", "read only the samples from this `list` of CPUs, such as 0,4-7")
 	flags.StringVar(&f.times, "time", "", "read only these `ranges`: START,END in seconds, 10%-20%, or 10%/2 for the second tenth")
 	flags.Uint16Var(&f.maxStack, "max-stack", 0, "keep this many `frames` of each stack, from the leaf (default: all)")
+	flags.BoolVar(&f.wall, "wall", false, "show running and waiting time as one event; needs a recording made with --off-cpu")
 	flags.BoolVar(&f.inline, "inline", true, "show inlined functions in stacks; --no-inline leaves them out")
 	flags.BoolVar(&f.demangle, "demangle", true, "show C++ and Rust names as in the source; --no-demangle shows the linker's")
 	flags.BoolVar(&f.noParameters, "no-parameters", false, "show C++ functions without their parameters")
@@ -52,7 +54,7 @@ func (f *readingFlags) register(flags *pflag.FlagSet, objectsLetter string) {
 // open prepares one pass over a recording.
 func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bool) (*analyze.Session, error) {
 	header := source.Header()
-	options := analyze.Options{Stacks: stacks, MaxStack: int(f.maxStack)}
+	options := analyze.Options{Stacks: stacks, MaxStack: int(f.maxStack), Wall: f.wall}
 	var err error
 	if options.CPUs, err = cpulist.Parse(f.cpus); err != nil {
 		return nil, usagef("--cpu: %w", err)

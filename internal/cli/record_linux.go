@@ -56,6 +56,7 @@ const maxCompression = 22
 func (f *recordFlags) register(flags *pflag.FlagSet) {
 	f.target.register(flags)
 	f.sampling.register(flags)
+	flags.BoolVar(&f.sampling.chosen.OffCPU, "off-cpu", false, "also record the time that threads wait, and where; implies -g")
 	o := &f.options
 	flags.StringVarP(&o.Output, "output", "o", "perf.data", "write to `FILE`; - is standard output, in the pipe format")
 	flags.IntVarP(&o.Compression, "compression-level", "z", 0, "compress with zstd, at a `LEVEL` from 1 to 22")
@@ -127,6 +128,9 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 	say("wrote %d samples to %s (%.2f MB)", r.Samples, place, float64(r.Size)/1e6)
 	if r.Stacks.Total() > 0 {
 		say("%s", r.Stacks.Summary())
+	}
+	if r.Waits != nil {
+		describeWaits(say, r.Waits)
 	}
 	if r.ReachedMaxSize {
 		say("stopped early, because the recording reached --max-size")

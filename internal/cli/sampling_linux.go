@@ -105,7 +105,7 @@ func (f *samplingFlags) resolve(flags *pflag.FlagSet, target capture.Target) (ch
 			o.Without |= field.fields
 		}
 	}
-	if f.stacks && o.CallGraph == "" {
+	if (f.stacks || o.OffCPU) && o.CallGraph == "" {
 		o.CallGraph, o.MaxStack = cmp.Or(f.usual.CallGraph, capture.CallGraphAuto), f.usual.MaxStack
 	}
 	if o.CallGraph == capture.CallGraphDwarf {
@@ -121,6 +121,9 @@ func (f *samplingFlags) resolve(flags *pflag.FlagSet, target capture.Target) (ch
 	machine, defaults := event.Host(), [][]string{nil}
 	if len(f.events.specs) == 0 {
 		defaults = [][]string{{event.DefaultSampled}, {event.FallbackSampled}}
+		if o.OffCPU {
+			defaults = defaults[1:] // only a clock can be added to waiting time
+		}
 	}
 	for _, extra := range defaults {
 		events, err := f.events.events(machine, extra...)

@@ -29,6 +29,7 @@ type pipeline struct {
 	writer  *perfdata.Writer
 	keeper  *keeper
 	stacks  *unwinding // nil without --call-graph auto
+	waits   *waits     // nil without --off-cpu
 
 	drained, identified chan *capture.Batch
 	spare               chan *capture.Batch
@@ -52,6 +53,7 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 	if p.header, err = newHeader(options, stream); err != nil {
 		return nil, err
 	}
+	p.waits = newWaits(stream, p.header)
 	p.keeper = newKeeper(options.Cache, stream, p.header)
 	if p.stacks = newUnwinding(options.Cache, stream, p.header); p.stacks != nil {
 		p.keeper.mapped = p.stacks.files
@@ -82,7 +84,7 @@ func (p *pipeline) start() error {
 	go p.identify()
 	go func() {
 		defer close(p.done)
-		p.store(<-kernel)
+		p.store(p.waits.appendLeaves(<-kernel))
 		p.write()
 	}()
 	return nil
@@ -124,11 +126,14 @@ func (p *pipeline) write() {
 	for batch := range p.identified {
 		size := len(batch.Samples)
 		p.store(batch.Sideband)
+		samples := batch.Samples
 		if p.stacks != nil {
-			p.store(p.stacks.rewrite(batch))
-		} else {
-			p.store(batch.Samples)
+			samples = p.stacks.rewrite(batch)
 		}
+		if p.waits != nil {
+			samples = p.waits.rewrite(batch, samples)
+		}
+		p.store(samples)
 		if time.Since(p.flushed) >= flushInterval {
 			p.flush()
 		}
@@ -142,6 +147,7 @@ func (p *pipeline) write() {
 		default:
 		}
 	}
+	p.store(p.waits.cut())
 	if table, size := p.keeper.buildIDs(); p.fits(size) {
 		p.header.BuildIDs = table // every mapping has its own as well
 		if programs, btfs, more := p.keeper.bpf.sampledPrograms(); p.fits(size + more) {
@@ -189,6 +195,9 @@ func (p *pipeline) report(result *Result) error {
 	result.KernelHidden = p.keeper.kernelHidden
 	if p.stacks != nil {
 		result.Stacks = p.stacks.tally
+	}
+	if p.waits != nil {
+		result.Waits = &p.waits.totals
 	}
 	return errors.Join(p.drainErr, p.out.explain(p.writeErr))
 }

@@ -45,6 +45,7 @@ type Result struct {
 	Elapsed        time.Duration
 	ReachedMaxSize bool
 	Stacks         unwind.Tally  // those unwound while recording
+	Waits          *WaitTotals   // nil without Sampling.OffCPU
 	Detached       bool          // the kernel took the events off a workload that gained privileges
 	UserOnly       bool          // the kernel refused us its own code
 	KernelHidden   bool          // kernel code was sampled, but its addresses are hidden from us
