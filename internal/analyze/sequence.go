@@ -12,6 +12,9 @@ import (
 // sliceBytes of input become one piece of output: enough to be worth a write, and small enough to stay in cache.
 const sliceBytes = 48 << 10
 
+// sliceSamples is the least in a slice, because a stack dump gives far less text than its size.
+const sliceSamples = 16
+
 // sequence puts records in time order without ever listing them all. Time is cut into slices,
 // and each worker merges the few records of its slice from the chunks that overlap it.
 type sequence struct {
@@ -65,7 +68,7 @@ func (q *sequence) cut(until uint64) []TimeRange {
 		ends = append(ends, q.others[i].time)
 	}
 	for _, r := range q.runs {
-		step := max(1, sliceBytes*len(r.chunk.Samples)/len(r.chunk.Data))
+		step := max(sliceSamples, sliceBytes*len(r.chunk.Samples)/len(r.chunk.Data))
 		for i, due := r.next, r.after(until); i < due; i += step {
 			ends = append(ends, r.chunk.Samples[min(i+step, due)-1].Time)
 		}
