@@ -30,13 +30,14 @@ func hexBytes(array func(*Printer) []byte, length func(*Printer) uint64, separat
 func (s *Section) elements(array func(*Printer) []byte, count func(*Printer) uint64, size int) Text {
 	return func(dst []byte, p *Printer) []byte {
 		data := array(p)
+		dst = append(dst, '{')
 		for i := range int(min(count(p), uint64(len(data)/size))) {
 			if i > 0 {
-				dst = append(dst, ' ')
+				dst = append(dst, ',')
 			}
-			dst = strconv.AppendUint(dst, s.load(data[i*size:], size), 10)
+			dst = appendHex(dst, s.load(data[i*size:], size))
 		}
-		return dst
+		return append(dst, '}')
 	}
 }
 

@@ -196,7 +196,7 @@ func (p *parser) pointer(c *conversion, v *value, rest *string) Text {
 	named, withOffset := strings.IndexAny(letters, "sfSFB") == 0, strings.IndexAny(letters, "SFB") == 0
 	return c.padded(func(dst []byte, p *Printer) []byte {
 		address := integer(p)
-		if address == 0 {
+		if address == 0 && !named {
 			return append(dst, "(nil)"...)
 		}
 		if !named || p.Symbol == nil {
@@ -268,6 +268,9 @@ func (c *conversion) number(verb byte, t number, integer func(*Printer) uint64) 
 			toUpper(dst[start:])
 		}
 		if c.precision != nil {
+			if n == 0 { // which a precision of zero shows as nothing
+				dst = dst[:digits]
+			}
 			return insertRun(dst, digits, min(int(c.precision(p)), maxWidth)-(len(dst)-digits), '0')
 		}
 		if c.zeros && !c.left && c.width != nil {
