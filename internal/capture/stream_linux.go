@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -35,7 +36,8 @@ type Stream struct {
 	layouts           map[uint64]*abi.Layout // by id
 	wake              int                    // an eventfd
 	stopped           atomic.Bool
-	began             chan *Beginning
+	began             *Beginning
+	beginning         sync.Mutex // keeps the first records from overtaking began
 	polls             []unix.PollFd
 	lastSideband      time.Time
 	unsorted          []byte
@@ -63,6 +65,7 @@ type Batch struct {
 	Sideband []byte // in time order
 	Samples  []byte // one CPU after another, with the records of loss, throttling and switches
 	Time     uint64 // the rings were read after this, by the records' clock
+	Last     bool
 
 	// Beginning is set with Sampling.OffCPU, in one batch, unless the samples began at the workload's exec.
 	Beginning *Beginning
@@ -113,7 +116,7 @@ func openStream(parsed []event.Event, scope *Scope, sampling Sampling) (*Stream,
 	size := cmp.Or(sampling.RingPages*os.Getpagesize(), defaultRingSize(attrs, len(scope.Watched)))
 	sidebandSize, retries := sidebandRing, attachRetries
 	for {
-		s := &Stream{Scope: scope, RingSize: size, sampling: sampling, samplers: &Set{}, tracker: &Set{}, wake: -1, began: make(chan *Beginning, 1)}
+		s := &Stream{Scope: scope, RingSize: size, sampling: sampling, samplers: &Set{}, tracker: &Set{}, wake: -1}
 		if err = s.open(events, sidebandSize); err == nil && (retries == 0 || !scope.findNewThreads()) {
 			return s, nil
 		}
@@ -219,6 +222,8 @@ func (s *Stream) Start() (earlier []byte, err error) {
 
 // Sample starts the samples of a stream that was opened with Delayed. Any goroutine may call it.
 func (s *Stream) Sample() error {
+	s.beginning.Lock()
+	defer s.beginning.Unlock()
 	before, err := s.Now(), s.samplers.Enable()
 	if err == nil && s.sampling.OffCPU {
 		s.noteBeginning(before)
@@ -246,12 +251,9 @@ func (s *Stream) Next(batch *Batch) (more bool, err error) {
 	} else {
 		err = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), drainInterval)
 	}
-	select {
-	case batch.Beginning = <-s.began:
-	default:
-		batch.Beginning = nil
-	}
-	batch.Time = s.Now()
+	s.beginning.Lock()
+	defer s.beginning.Unlock()
+	batch.Time, batch.Beginning, s.began = s.Now(), s.began, nil
 	if more = err == nil && !s.Ended() && !s.stopped.Load(); !more {
 		err = errors.Join(err, s.samplers.Disable(), s.tracker.Disable())
 	}
@@ -261,7 +263,10 @@ func (s *Stream) Next(batch *Batch) (more bool, err error) {
 		s.Totals.Overflowed = s.Totals.Overflowed || r.isFull(int(s.Layout().Attr.SampleStackUser))
 	}
 	batch.Sideband, batch.Samples = s.drainSideband(batch.Sideband[:0]), s.drainSamples(batch.Samples[:0], batch.MaxDump)
-	if !more {
+	if batch.Beginning != nil {
+		batch.Samples = append(batch.Samples, batch.Beginning.stacks...)
+	}
+	if batch.Last = !more; batch.Last {
 		batch.Samples = s.appendLosses(batch.Samples)
 	}
 	return more, err

@@ -34,17 +34,11 @@ func (s *Stream) describeProcess(dst []byte, pid int) []byte {
 	if !ok {
 		return dst
 	}
-	describeThread := func(tid, parent int32, name string) {
-		// MiscForkExec tells a reader not to copy the parent's mappings.
-		fork := abi.Task{Misc: abi.MiscForkExec, Pid: process, Tid: tid, ParentPid: parent, ParentTid: parent}
-		dst = layout.AppendTask(dst, abi.RecordFork, fork, s.Origin(process, tid))
-		dst = layout.AppendComm(dst, abi.Comm{Pid: process, Tid: tid, Name: name[:min(len(name), maxCommLength)]}, s.Origin(process, tid))
-	}
-	describeThread(process, int32(stat.parent), stat.name)
+	dst = s.AppendThread(dst, process, process, int32(stat.parent), stat.name)
 	running := pid // a main thread that has ended shows no mappings
 	for _, thread := range threadsOf(pid) {
 		if name := thread.Name(); thread.Tid != pid && name != "" {
-			if describeThread(int32(thread.Tid), process, name); stat.zombie {
+			if dst = s.AppendThread(dst, process, int32(thread.Tid), process, name); stat.zombie {
 				running = thread.Tid
 			}
 		}
@@ -56,6 +50,16 @@ func (s *Stream) describeProcess(dst []byte, pid int) []byte {
 		}
 	}
 	return dst
+}
+
+// AppendThread makes up the records of a thread that is already there. The parent of all but a main thread is its process.
+func (s *Stream) AppendThread(dst []byte, pid, tid, parent int32, name string) []byte {
+	// MiscForkExec tells a reader not to copy the parent's mappings.
+	fork := abi.Task{Misc: abi.MiscForkExec, Pid: pid, Tid: tid, ParentPid: parent, ParentTid: parent}
+	if dst = s.Layout().AppendTask(dst, abi.RecordFork, fork, s.Origin(pid, tid)); name == "" {
+		return dst
+	}
+	return s.Layout().AppendComm(dst, abi.Comm{Pid: pid, Tid: tid, Name: name[:min(len(name), maxCommLength)]}, s.Origin(pid, tid))
 }
 
 // maxCommLength is the kernel's. Only the names of its own workers are longer in /proc.

@@ -79,6 +79,8 @@ type ThreadState struct {
 type Beginning struct {
 	Time    uint64
 	Threads []ThreadState // none when whole CPUs are watched
+
+	stacks []byte // of those that were blocked
 }
 
 // noteBeginning looks at the threads after the events are on, so that any later change is in the rings.
@@ -94,7 +96,10 @@ func (s *Stream) noteBeginning(time uint64) {
 	for _, thread := range threads {
 		if stat, ok := readStat(thread.Tid); ok && !stat.zombie {
 			b.Threads = append(b.Threads, ThreadState{thread, stat.runnable})
+			if !stat.runnable {
+				b.stacks = s.appendAsleep(b.stacks, thread)
+			}
 		}
 	}
-	s.began <- b
+	s.began = b
 }

@@ -19,7 +19,7 @@ func describeWaits(say func(string, ...any), w *recorder.WaitTotals) {
 			100*float64(w.Stackless)/float64(total))
 	}
 	if w.Earlier*100 > total {
-		say("%.0f%% of the waiting time has no stack, because those waits began before the recording; start the program under perfx to see them",
+		say("%.0f%% of the waiting time has no stack, because those waits began before the recording; run as root with -g and -p, or start the program under perfx",
 			100*float64(w.Earlier)/float64(total))
 	}
 }

@@ -17,6 +17,7 @@ import (
 type recordFlags struct {
 	target   targetFlags
 	sampling samplingFlags
+	fleet    fleetFlags // record's only
 	options  recorder.Options
 	delay    uint32 // milliseconds
 	noCache  bool
@@ -48,6 +49,7 @@ The exit status is the command's.`,
 	}
 	takesWorkload(cmd)
 	f.register(cmd.Flags())
+	f.fleet.register(cmd.Flags(), &f.options.Rotation)
 	return cmd
 }
 
@@ -113,6 +115,9 @@ func (f *recordFlags) record(cmd *cobra.Command, workload []string, tell func(st
 			say("recording; press Ctrl-C to stop")
 		}
 	}
+	if err := f.fleet.start(cmd, &options, say); err != nil {
+		return nil, err
+	}
 	result, err := recorder.Record(options)
 	if result != nil {
 		describeRecording(tell, &options, result)
@@ -124,6 +129,8 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 	place := options.Output
 	if place == "-" {
 		place = "standard output"
+	} else if r.Files > 0 {
+		place = fmt.Sprintf("%d files named %s.TIME", r.Files, place)
 	}
 	say("wrote %d samples to %s (%.2f MB)", r.Samples, place, float64(r.Size)/1e6)
 	if r.Stacks.Total() > 0 {

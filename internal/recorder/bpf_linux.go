@@ -91,7 +91,7 @@ func (b *bpfKeeper) sampledPrograms() (programs []perfdata.BPFProgram, btfs []pe
 	const overhead = 64
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	addresses := slices.Sorted(maps.Keys(b.sampled))
+	addresses, unstored := slices.Sorted(maps.Keys(b.sampled)), maps.Clone(b.btfs)
 	wasSampled := func(f perfdata.BPFFunction) bool {
 		at, _ := slices.BinarySearch(addresses, f.Address)
 		return at < len(addresses) && addresses[at]-f.Address < uint64(f.Size)
@@ -101,9 +101,9 @@ func (b *bpfKeeper) sampledPrograms() (programs []perfdata.BPFProgram, btfs []pe
 			continue
 		}
 		programs, size = append(programs, perfdata.BPFProgram(program)), size+overhead+len(program.Info)+len(program.Data)
-		if id := btfOf(program); b.btfs[id] != nil {
+		if id := btfOf(program); unstored[id] != nil {
 			btfs, size = append(btfs, perfdata.BTF{ID: id, Data: b.btfs[id]}), size+overhead+len(b.btfs[id])
-			delete(b.btfs, id)
+			delete(unstored, id)
 		}
 	}
 	return programs, btfs, size

@@ -50,7 +50,7 @@ type keeper struct {
 
 	copies       chan func()
 	copier       sync.WaitGroup
-	mutex        sync.Mutex
+	mutex        sync.Mutex // guards idsByPath too
 	firstFailure error
 }
 
@@ -148,6 +148,8 @@ func (k *keeper) identifyMapping(m *abi.Mmap, mappedAt uint64) {
 	case !k.kept[string(m.BuildID)]:
 		k.identifyFile(m, mappedAt)
 	}
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
 	if earlier, seen := k.idsByPath[m.Path]; !seen {
 		k.idsByPath[m.Path] = string(m.BuildID)
 	} else if earlier != string(m.BuildID) {
@@ -287,7 +289,9 @@ func (k *keeper) fail(path string, err error) {
 // mapping of a path, so a path that stood for several files is left out: their mappings speak for themselves.
 func (k *keeper) buildIDs() (table []perfdata.BuildID, mostBytes int) {
 	const mostOverhead = 36 + 64 // an entry's fixed part, and its path's padding
-	table = k.kernelIDs
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	table = slices.Clip(k.kernelIDs)
 	for _, path := range slices.Sorted(maps.Keys(k.idsByPath)) {
 		if id := k.idsByPath[path]; id != "" {
 			table = append(table, perfdata.BuildID{Mode: abi.ModeUser, Pid: perfdata.HostPid, ID: []byte(id), Path: path})

@@ -20,6 +20,8 @@ type output struct {
 	file     *os.File
 	path     string
 	hidden   string // empty for a pipe or a device, and after commit
+	stamped  string // its name once it has been rotated
+	moved    bool   // somebody else has renamed or deleted it
 	isPipe   bool
 	isStdout bool // the workload must then keep out of it
 }
@@ -106,6 +108,17 @@ func isAt(file *os.File, path string) bool {
 // createHidden takes the hidden name first and looks at the real one second. A rival renames the one to the
 // other, so it is seen at one of them.
 func (o *output) createHidden() error {
+	err := o.createBeside()
+	if err == nil {
+		if err = whileLocked(o.path, func(*os.File) error { return nil }); err != nil {
+			_ = o.close()
+		}
+	}
+	return err
+}
+
+// createBeside creates and locks the file under its hidden name.
+func (o *output) createBeside() error {
 	hidden := filepath.Join(filepath.Dir(o.path), "."+filepath.Base(o.path)+".new")
 	err := whileLocked(hidden, func(stale *os.File) error {
 		if !isAt(stale, hidden) {
@@ -126,10 +139,7 @@ func (o *output) createHidden() error {
 		return unix.EWOULDBLOCK
 	}
 	o.hidden = hidden
-	if err = whileLocked(o.path, func(*os.File) error { return nil }); err != nil {
-		_ = o.close()
-	}
-	return err
+	return nil
 }
 
 func (o *output) newWriter(header *perfdata.Header) (*perfdata.Writer, error) {

@@ -22,14 +22,15 @@ const (
 // pipeline is three goroutines, so that neither a slow binary nor a slow disk keeps the rings waiting:
 // drain copies batches out of the rings, identify learns what code they map, and write stores them.
 type pipeline struct {
-	options *Options
-	stream  *capture.Stream
-	out     *output
-	header  *perfdata.Header
-	writer  *perfdata.Writer
-	keeper  *keeper
-	stacks  *unwinding // nil without --call-graph auto
-	waits   *waits     // nil without --off-cpu
+	options  *Options
+	stream   *capture.Stream
+	out      *output
+	header   *perfdata.Header
+	writer   *perfdata.Writer
+	keeper   *keeper
+	stacks   *unwinding // nil without --call-graph auto
+	waits    *waits     // nil without --off-cpu
+	rotation *rotation  // nil without --switch-output
 
 	drained, identified chan *capture.Batch
 	spare               chan *capture.Batch
@@ -37,10 +38,11 @@ type pipeline struct {
 	progress            chan struct{} // the backlog has shrunk
 	done                chan struct{}
 
-	flushed            time.Time
-	reserved           int64 // bytes of MaxSize, for the end of the file
-	full               bool
-	drainErr, writeErr error
+	flushed                         time.Time
+	reserved                        int64 // bytes of MaxSize, for the end of the file
+	full                            bool
+	closed                          *perfdata.Writer // the last one that was
+	drainErr, writeErr, rotationErr error
 }
 
 func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeline, error) {
@@ -51,6 +53,9 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 	}
 	var err error
 	if p.header, err = newHeader(options, stream); err != nil {
+		return nil, err
+	}
+	if p.rotation, err = p.newRotation(); err != nil {
 		return nil, err
 	}
 	p.waits = newWaits(stream, p.header)
@@ -84,7 +89,7 @@ func (p *pipeline) start() error {
 	go p.identify()
 	go func() {
 		defer close(p.done)
-		p.store(p.waits.appendLeaves(<-kernel))
+		p.storeSideband(p.waits.appendLeaves(<-kernel), 0)
 		p.write()
 	}()
 	return nil
@@ -125,7 +130,7 @@ func (p *pipeline) identify() {
 func (p *pipeline) write() {
 	for batch := range p.identified {
 		size := len(batch.Samples)
-		p.store(batch.Sideband)
+		p.storeSideband(batch.Sideband, batch.Time)
 		samples := batch.Samples
 		if p.stacks != nil {
 			samples = p.stacks.rewrite(batch)
@@ -134,7 +139,9 @@ func (p *pipeline) write() {
 			samples = p.waits.rewrite(batch, samples)
 		}
 		p.store(samples)
-		if time.Since(p.flushed) >= flushInterval {
+		if !batch.Last && !p.full && p.rotation.isDue(p.writer) {
+			p.rotate()
+		} else if time.Since(p.flushed) >= flushInterval {
 			p.flush()
 		}
 		p.backlog.Add(-int64(size))
@@ -147,6 +154,15 @@ func (p *pipeline) write() {
 		default:
 		}
 	}
+	p.closeFile()
+	p.keeper.finish()
+}
+
+// closeFile ends the current file, unless that has been done.
+func (p *pipeline) closeFile() {
+	if p.closed == p.writer {
+		return
+	}
 	p.store(p.waits.cut())
 	if table, size := p.keeper.buildIDs(); p.fits(size) {
 		p.header.BuildIDs = table // every mapping has its own as well
@@ -155,8 +171,13 @@ func (p *pipeline) write() {
 		}
 	}
 	p.flush()
-	p.writeErr = p.writer.Close()
-	p.keeper.finish()
+	p.closed, p.writeErr = p.writer, p.writer.Close()
+}
+
+func (p *pipeline) storeSideband(records []byte, now uint64) {
+	if p.store(records); p.rotation != nil {
+		p.rotation.ledger.add(records, now)
+	}
 }
 
 // store writes whole records, for as long as they fit.
@@ -172,7 +193,7 @@ func (p *pipeline) store(records []byte) {
 
 func (p *pipeline) fits(size int) bool {
 	fits := func() bool {
-		return p.options.MaxSize == 0 || p.writer.Size()+int64(size)+p.reserved <= p.options.MaxSize
+		return p.options.MaxSize == 0 || p.rotation.earlierSize()+p.writer.Size()+int64(size)+p.reserved <= p.options.MaxSize
 	}
 	// What still waits to be compressed counts at its full size.
 	return fits() || p.writer.Flush() == nil && fits()
@@ -191,6 +212,9 @@ func (p *pipeline) flush() {
 func (p *pipeline) report(result *Result) error {
 	result.Totals, result.RingSize, result.NewCPUs = p.stream.Totals, p.stream.RingSize, p.stream.Scope.NewCPUs()
 	result.Samples, result.Size = p.writer.Samples(), p.writer.Size()
+	if r := p.rotation; r != nil {
+		result.Samples, result.Size, result.Files = r.samples, r.size, r.files
+	}
 	result.ReachedMaxSize, result.NotKept = p.full && p.writeErr == nil, p.keeper.firstFailure
 	result.KernelHidden = p.keeper.kernelHidden
 	if p.stacks != nil {
@@ -199,5 +223,5 @@ func (p *pipeline) report(result *Result) error {
 	if p.waits != nil {
 		result.Waits = &p.waits.totals
 	}
-	return errors.Join(p.drainErr, p.out.explain(p.writeErr))
+	return errors.Join(p.drainErr, p.rotationErr, p.out.explain(p.writeErr))
 }

@@ -28,6 +28,7 @@ type Options struct {
 	Output      string // "-" is standard output
 	Compression int    // a zstd level, or 0
 	MaxSize     int64  // bytes, or 0
+	Rotation    Rotation
 	Cache       string // the build-id cache; empty to copy nothing
 	Version     string // of perfx, for the header
 	Started     func() // called once samples are flowing
@@ -40,6 +41,7 @@ type Options struct {
 type Result struct {
 	capture.Totals       // Samples are those that reached the output
 	Size           int64 // bytes
+	Files          int   // that rotation made
 	RingSize       int   // bytes for each CPU
 	Status         int   // the workload's, or 0
 	Elapsed        time.Duration
@@ -150,6 +152,7 @@ func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error 
 	}
 	s.result.UserOnly = slices.ContainsFunc(s.stream.Events, func(e capture.Sampled) bool { return e.UserOnly })
 	measure, everySecond := s.watchCPUTime(), time.Tick(time.Second)
+	s.pipeline.rotation.allow()
 	s.Started()
 	started := time.Now()
 	for running := true; running; {
@@ -177,7 +180,7 @@ func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error 
 	measure()
 	s.result.Detached = s.Target.IsWorkload() && !interrupted && s.stream.Ended() && gainedPrivilege(s.child.Pid)
 	s.result.Elapsed = time.Since(started)
-	failure = errors.Join(failure, s.pipeline.report(&s.result), s.out.explain(s.out.close()))
+	failure = errors.Join(failure, s.pipeline.finishOutput(), s.pipeline.report(&s.result))
 	switch {
 	case s.child == nil:
 	case failure != nil || s.result.ReachedMaxSize || s.Target.HasTasks() && s.stream.Ended():

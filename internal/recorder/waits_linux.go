@@ -25,7 +25,7 @@ const (
 type WaitTotals struct {
 	Blocked, Preempted time.Duration
 	Stackless          time.Duration // the part of both whose stack was lost or refused
-	Earlier            time.Duration // the part of both that began before the recording, and so has no stack
+	Earlier            time.Duration // the part of both that began before the recording, and whose stack could not be read
 	Refused            bool          // the kernel lets us take no stacks
 }
 
@@ -52,7 +52,8 @@ type waits struct {
 type changeKind uint8
 
 const (
-	stackTaken changeKind = iota
+	stackTaken  changeKind = iota
+	foundAsleep            // its stack was read as the samples began
 	blocked
 	preempted
 	resumed
@@ -190,7 +191,11 @@ func (w *waits) collect(header abi.Header, record []byte) bool {
 			return false
 		}
 		w.layout.DecodeSample(record, &w.sample)
-		w.changes = append(w.changes, change{w.sample.Origin, stackTaken, slices.Clone(record)})
+		c := change{w.sample.Origin, stackTaken, slices.Clone(record)}
+		if header.Misc.Mode() == abi.ModeUser {
+			c.kind = foundAsleep
+		}
+		w.changes = append(w.changes, c)
 	case abi.RecordSwitch, abi.RecordSwitchCPUWide:
 		c := change{kind: resumed}
 		if c.Origin, _ = w.layout.Trailer(record); !w.ids[c.ID] {
@@ -213,6 +218,10 @@ func (w *waits) apply(c *change) {
 	thread := w.threads[c.Tid]
 	switch {
 	case c.Tid <= 0: // the idle task, a thread of another pid namespace, or one that has been reaped
+	case c.kind == foundAsleep:
+		if thread != nil && thread.earlier {
+			thread.stack = c.stack
+		}
 	case c.kind == replaced:
 		delete(w.threads, c.Tid)
 	case thread != nil && thread.state == exited && c.kind != born: // whole CPUs show a thread's last switch too

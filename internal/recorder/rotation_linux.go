@@ -1,0 +1,237 @@
+package recorder
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/perfx/perfx/internal/perfdata"
+)
+
+// Rotation says when to finish a file and begin the next. The zero value never does.
+type Rotation struct {
+	Every    time.Duration
+	Size     int64 // bytes, beyond those that every file starts with
+	OnSignal bool  // SIGUSR2
+	MaxFiles int   // finished ones to keep, or 0 for all
+
+	// Finished is told of each file in turn, the last one too, once it is whole. The recording goes on meanwhile.
+	Finished func(RotatedFile)
+}
+
+// IsOn reports whether there is any trigger.
+func (r *Rotation) IsOn() bool { return r.Every > 0 || r.Size > 0 || r.OnSignal }
+
+// RotatedFile is one file of a recording that rotates.
+type RotatedFile struct {
+	Path    string
+	Samples uint64
+	Size    int64
+	Problem error // why it has no names of its own, or why an older file could not be deleted
+}
+
+// maxFinishing bounds the files that are held open while they wait for their names. Past it the recording waits too.
+const maxFinishing = 256
+
+// rotation is the state of a pipeline that rotates. The goroutine that writes owns it.
+type rotation struct {
+	*Rotation
+	ledger  *ledger
+	signals chan os.Signal
+	allowed atomic.Bool // the first file has its real name
+	due     time.Time
+	opening int64 // the size of the current file before its first sample
+	stamped time.Time
+	ended   bool
+
+	kept      []*closedFile
+	finishing chan *closedFile
+	finisher  sync.WaitGroup
+
+	files   int
+	samples uint64 // of the closed files
+	size    int64
+}
+
+// closedFile has all its samples.
+type closedFile struct {
+	RotatedFile
+	out    output
+	writer *perfdata.Writer
+	info   fs.FileInfo                 // nil if somebody has moved it
+	final  atomic.Pointer[fs.FileInfo] // once it is no longer open, and its inode can go to another file
+}
+
+// newRotation returns nil for a recording that is one file.
+func (p *pipeline) newRotation() (*rotation, error) {
+	options := &p.options.Rotation
+	switch {
+	case !options.IsOn():
+		return nil, nil
+	case p.out.isPipe:
+		return nil, errors.New("--switch-output makes several files, so -o must name a file and not a pipe or a device")
+	}
+	r := &rotation{Rotation: options, ledger: newLedger(p.stream), signals: make(chan os.Signal, 1), finishing: make(chan *closedFile, maxFinishing)}
+	if r.OnSignal {
+		signal.Notify(r.signals, syscall.SIGUSR2) // for good: a late one must not end us
+	}
+	return r, nil
+}
+
+// allow starts the clock, once the recording has started.
+func (r *rotation) allow() {
+	if r == nil {
+		return
+	}
+	r.due = time.Now().Add(r.Every)
+	r.finisher.Go(func() {
+		for f := range r.finishing {
+			if info, err := f.out.file.Stat(); err == nil {
+				f.final.Store(&info)
+			}
+			f.Size, f.Problem, f.writer = f.writer.Size(), errors.Join(f.Problem, f.out.explain(f.out.close())), nil
+			r.Finished(f.RotatedFile)
+		}
+	})
+	r.allowed.Store(true)
+}
+
+// earlierSize is that of all the files before the current one.
+func (r *rotation) earlierSize() int64 {
+	if r == nil {
+		return 0
+	}
+	return r.size
+}
+
+func (r *rotation) isDue(written *perfdata.Writer) bool {
+	if r == nil || !r.allowed.Load() || r.ended {
+		return false
+	}
+	if late := time.Since(r.due); r.Every > 0 && late >= 0 {
+		r.due = r.due.Add(late.Truncate(r.Every) + r.Every)
+		return true
+	}
+	select {
+	case <-r.signals:
+		return true
+	default:
+		return r.Size > 0 && written.Samples() > 0 && written.Size()-r.opening >= r.Size
+	}
+}
+
+// rotate finishes the file and begins the next. If it cannot begin one, the recording ends in the file that it has.
+func (p *pipeline) rotate() {
+	r, next := p.rotation, &output{path: p.out.path}
+	header := perfdata.Header{Order: p.header.Order, Features: p.header.Features}
+	header.Notes = slices.Clip(header.Notes)
+	for _, e := range p.header.Events {
+		header.Events = append(header.Events, new(*e))
+	}
+	err := next.createBeside()
+	if err != nil {
+		p.endRotation(fmt.Errorf("cannot create the next %s: %w", next.path, cause(err)))
+		return
+	}
+	writer, err := next.newWriter(&header)
+	if err == nil {
+		err = r.stamp(p.out)
+	}
+	if err != nil {
+		_ = next.close()
+		p.endRotation(p.out.explain(err))
+		return
+	}
+	if p.closeFile(); p.writeErr != nil {
+		_ = next.close()
+		p.endRotation(nil)
+		return
+	}
+	r.retire(p)
+	*p.out, p.header, p.writer = *next, &header, writer
+	if err := p.out.commit(); err != nil {
+		p.endRotation(err)
+	}
+	p.store(r.ledger.opening())
+	p.flush()
+	r.opening = p.writer.Size()
+}
+
+func (p *pipeline) endRotation(err error) {
+	p.rotationErr = err
+	p.rotation.ended = true
+	p.stream.Stop()
+}
+
+// stamp renames a file as perf does, by the local time to a hundredth of a second. It replaces no other file.
+func (r *rotation) stamp(o *output) error {
+	const tick = 10 * time.Millisecond
+	if o.stamped != "" {
+		return nil
+	}
+	for at := time.Now().Truncate(tick); ; at = at.Add(tick) {
+		name := fmt.Sprintf("%s.%s%02d", o.path, at.Format("20060102150405"), at.Nanosecond()/int(tick))
+		if _, err := os.Lstat(name); err == nil || at.Equal(r.stamped) {
+			continue
+		}
+		if !isAt(o.file, o.path) {
+			o.stamped, _ = os.Readlink(fmt.Sprintf("/proc/self/fd/%d", o.file.Fd()))
+			o.moved = true
+			return nil
+		}
+		if err := os.Rename(o.path, name); err != nil {
+			return err
+		}
+		r.stamped, o.stamped = at, name
+		return nil
+	}
+}
+
+// retire hands the closed file to the finisher, and deletes the oldest of this run if there are too many.
+func (r *rotation) retire(p *pipeline) {
+	f := &closedFile{RotatedFile: RotatedFile{Path: p.out.stamped, Samples: p.writer.Samples()}, out: *p.out, writer: p.writer}
+	if !p.out.moved {
+		f.info, _ = p.out.file.Stat()
+	}
+	r.files, r.samples, r.size = r.files+1, r.samples+f.Samples, r.size+p.writer.Size()
+	if r.MaxFiles > 0 {
+		r.kept = append(r.kept, f)
+	}
+	if len(r.kept) > r.MaxFiles {
+		oldest := r.kept[0]
+		r.kept[0], r.kept = nil, r.kept[1:]
+		if oldest.isStillOurs() {
+			f.Problem = os.Remove(oldest.Path)
+		}
+	}
+	r.finishing <- f
+}
+
+// isStillOurs tells the file from whatever else has come to bear its name.
+func (f *closedFile) isStillOurs() bool {
+	now, err := os.Lstat(f.Path)
+	final := f.final.Load()
+	return err == nil && os.SameFile(now, f.info) && (final == nil || (*final).ModTime().Equal(now.ModTime()) && (*final).Size() == now.Size())
+}
+
+// finishOutput closes the output of a pipeline that is done, and waits until every file is whole.
+func (p *pipeline) finishOutput() error {
+	r := p.rotation
+	if r == nil {
+		return p.out.explain(p.out.close())
+	}
+	if err := r.stamp(p.out); err != nil {
+		p.rotationErr, p.out.stamped = p.out.explain(err), p.out.path
+	}
+	r.retire(p)
+	close(r.finishing)
+	r.finisher.Wait()
+	return nil
+}
