@@ -2,6 +2,8 @@ module github.com/perfx/perfx
 
 go 1.26.0
 
+ignore ./node_modules
+
 require (
 	charm.land/bubbletea/v2 v2.2.0 // indirect
 	github.com/agnivade/levenshtein v1.2.2 // indirect

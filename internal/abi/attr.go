@@ -137,6 +137,11 @@ func (a *Attr) SetPrecise(level int) {
 // IsSoftware reports whether this is the software event with that config.
 func (a *Attr) IsSoftware(config uint64) bool { return a.Type == TypeSoftware && a.Config == config }
 
+// IsClock reports whether the event counts nanoseconds of CPU time.
+func (a *Attr) IsClock() bool {
+	return a.IsSoftware(SoftwareCPUClock) || a.IsSoftware(SoftwareTaskClock)
+}
+
 // DecodeAttr decodes an attr of any size: missing fields are zero, and unknown ones are dropped.
 func DecodeAttr(order Order, b []byte) Attr {
 	var (

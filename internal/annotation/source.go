@@ -13,8 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/object"
 	"github.com/perfx/perfx/internal/symbol"
+	"github.com/perfx/perfx/internal/timeline"
 )
 
 const (
@@ -148,6 +150,21 @@ func (s *sources) read(name string) ([]byte, time.Time, error) {
 	content := make([]byte, info.Size())
 	_, err = io.ReadFull(file, content)
 	return content, info.ModTime(), err
+}
+
+// SourceText returns the text of one line of an object's source, and a note if the file is missing or in doubt.
+func (a *Annotator) SourceText(code *timeline.Object, line symbol.Line) (text, note string) {
+	built := a.header.ModTime
+	if code.Kind != locate.KindJIT {
+		built = builtAt(a.profile.Resolver.Table(code).Found)
+	}
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	file := a.sources.file(line, built)
+	if line.Line > 0 && line.Line <= len(file.lines) {
+		text = sourceLine(position{}, file.lines[line.Line-1]).Text
+	}
+	return text, file.note
 }
 
 // position is a line of a file.

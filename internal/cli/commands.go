@@ -8,6 +8,7 @@ func subcommands() []*cobra.Command {
 		newScriptCommand(),
 		newDiffCommand(),
 		newAnnotateCommand(),
+		newFlamegraphCommand(),
 		newConfigCommand(),
 		newEvlistCommand(),
 		newSymbolsCommand(),

@@ -251,7 +251,7 @@ func (f *diffFlags) differences(cmd *cobra.Command, files []*compared, events []
 		}
 		diffs = append(diffs, text.EventDiff{
 			Difference: profile.Differ(tables, alignments, files[0].plan.report.Relative), Name: row[0].Name,
-			IsTime: attr.IsSoftware(abi.SoftwareCPUClock) || attr.IsSoftware(abi.SoftwareTaskClock),
+			IsTime: attr.IsClock(),
 			Blocks: profile.PairBlocks(blocks, alignments, files[0].Style), Baseline: files[0].Profile,
 		})
 	}

@@ -37,7 +37,8 @@ func newProfileCommand() *cobra.Command {
 		Long: `Record a command or process with whole stacks, and summarize it.
 
 This is 'perfx record -g', whose options it takes, followed by one screen: where the time went, the hottest
-call paths, the profile's quality, and what to run next. The exit status is the command's.`,
+call paths, the profile's quality, and what to run next. It also writes a flame graph page beside the
+recording. The exit status is the command's.`,
 		Example: `  perfx profile -- ./server --port 8080
   perfx profile -p 1234
   perfx profile -F 4000 -o build.data -- make`,
@@ -81,6 +82,11 @@ func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result 
 	s.Quality = slices.Concat(f.quality, judgeProfile(p, result), session.Resolver.Finder.Warnings())
 	if result.Samples > 0 {
 		s.Next = nextSteps(f.options.Output, reading.wall)
+		if page, err := writePageBeside(cmd, f.options.Output); err != nil {
+			notice(cmd, "there is no flame graph: %v", err)
+		} else {
+			s.Next = slices.Insert(s.Next, 0, summary.Step{Command: "xdg-open " + shellquote.Join(page), Purpose: "the flame graph, in a browser"})
+		}
 	}
 	return s.Write(cmd.OutOrStdout(), p)
 }

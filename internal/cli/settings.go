@@ -30,7 +30,7 @@ var errNoChange = errors.New("the flag stays as it is")
 // settings lists the keys in the order in which they apply.
 func settings() []setting {
 	return []setting{
-		{key: "annotate.hide_src_code", flag: "source", spell: opposite},
+		{key: "annotate.hide_src_code", flag: "source", commands: "annotate report top", spell: opposite},
 		{key: "annotate.use_offset", flag: "use-offset"},
 		{key: "annotate.jump_arrows", flag: "jump-arrows"},
 		{key: "annotate.show_linenr", flag: "show-linenr"},

@@ -67,9 +67,7 @@ const (
 type Spec struct{ Text, Filter string }
 
 // IsClock reports whether the event counts nanoseconds of CPU time.
-func (e *Event) IsClock() bool {
-	return e.Attr.IsSoftware(abi.SoftwareCPUClock) || e.Attr.IsSoftware(abi.SoftwareTaskClock)
-}
+func (e *Event) IsClock() bool { return e.Attr.IsClock() }
 
 // RestrictToUser makes the event count user mode only, and says so in its name.
 func (e *Event) RestrictToUser() {

@@ -187,3 +187,13 @@ func (a *Alignment) Identity(key *Key, v Value) Value {
 	}
 	return v
 }
+
+// FunctionIdentity is Identity for a label of a CallTree: a command, or a function together with its object.
+func (a *Alignment) FunctionIdentity(v Value) Value {
+	if v.Scope == "" {
+		return a.Identity(&Key{Name: KeyComm}, v)
+	}
+	identity := a.Identity(&Key{Name: KeySymbol}, v)
+	identity.Scope = a.object(v.Scope)
+	return identity
+}

@@ -15,7 +15,7 @@ type Difference struct {
 	Totals []Weight // by table: what shares are of
 	Rows   []Match
 
-	deviations float64 // a change of more standard deviations than this is not noise
+	Deviations float64 // a change of more standard deviations than this is not noise
 }
 
 // Match is the rows of the tables that stand for the same thing.
@@ -48,7 +48,7 @@ func Differ(tables []*Table, alignments []*Alignment, relative bool) *Difference
 			d.Rows[id].add(table, at, row)
 		}
 	}
-	d.deviations = deviationsFor(len(d.Rows) * (len(tables) - 1))
+	d.Deviations = deviationsFor(len(d.Rows) * (len(tables) - 1))
 	return d
 }
 
@@ -97,7 +97,7 @@ func (d *Difference) IsNoise(before, after Weight) bool {
 	for _, w := range []Weight{before, after} {
 		variance += float64(w.Period) * float64(w.Period) / float64(max(w.Count, 1))
 	}
-	return math.Abs(float64(after.Period)-float64(before.Period)) <= d.deviations*math.Sqrt(variance)
+	return math.Abs(float64(after.Period)-float64(before.Period)) <= d.Deviations*math.Sqrt(variance)
 }
 
 // Sort orders the rows by a score of one table, highest first. The rows that the table lacks come last.

@@ -17,7 +17,7 @@ func TestNoiseRaisesFalseAlarmsNoMoreThanPromised(t *testing.T) {
 		return w
 	}
 	const trials, rows = 1000, 20
-	d, alarms, found := Difference{deviations: deviationsFor(rows)}, 0, 0
+	d, alarms, found := Difference{Deviations: deviationsFor(rows)}, 0, 0
 	for range trials {
 		for row := range rows {
 			if mean := float64(1 + row*row); !d.IsNoise(arrivals(mean), arrivals(mean)) {

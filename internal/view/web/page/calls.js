@@ -1,0 +1,184 @@
+/** @import { Samples } from "./data.js" */
+/** @import { Shape } from "./shape.js" */
+
+/** How much some samples count for, in the recording and in its baseline. */
+export class Weight {
+  count = 0;
+  period = 0;
+  baseCount = 0;
+  basePeriod = 0;
+
+  get isEmpty() {
+    return this.count + this.baseCount === 0;
+  }
+}
+
+/** A weight for each node of a tree. Without a baseline it takes half the memory. */
+class NodeWeights {
+  /**
+   * @param {number} nodes
+   * @param {boolean} hasBaseline
+   */
+  constructor(nodes, hasBaseline) {
+    this.stride = hasBaseline ? 4 : 2;
+    this.values = new Float64Array(nodes * this.stride);
+  }
+
+  /**
+   * @param {Weight} sum
+   * @param {number} node
+   */
+  addTo(sum, node) {
+    const at = node * this.stride;
+    sum.count += this.values[at];
+    sum.period += this.values[at + 1];
+    if (this.stride > 2) {
+      sum.baseCount += this.values[at + 2];
+      sum.basePeriod += this.values[at + 3];
+    }
+    return sum;
+  }
+
+  /** @param {number} node */
+  has(node) {
+    return this.values[node * this.stride] > 0 || (this.stride > 2 && this.values[node * 4 + 2] > 0);
+  }
+
+  /**
+   * @param {number} node
+   * @param {Samples} samples
+   * @param {number} index
+   * @param {0 | 2} side
+   */
+  charge(node, samples, index, side) {
+    this.values[node * this.stride + side] += samples.count[index];
+    this.values[node * this.stride + side + 1] += samples.period[index];
+  }
+
+  /** @param {Int32Array} parent */
+  accumulate(parent) {
+    const { values, stride } = this;
+    for (let node = parent.length - 1; node > 0; node--) {
+      for (let i = 0; i < stride; i++) values[parent[node] * stride + i] += values[node * stride + i];
+    }
+  }
+}
+
+/**
+ * @typedef {{thread: number, from: number, to: number}} Picked A thread or -1, and slices from one up to another.
+ * @typedef {{func: number, self: Weight, total: Weight}} FunctionRow
+ * @typedef {{func: number, weight: Weight}} CallRow
+ * @typedef {{func: number, line: number, weight: Weight}} LineRow
+ */
+
+/** The sums of the samples that the reader has picked. Every number on the page comes from here. */
+export class Calls {
+  /** @type {FunctionRow[] | undefined} */
+  #functions;
+  /** @type {LineRow[] | undefined} */
+  #lines;
+
+  /**
+   * @param {Shape} shape
+   * @param {Picked} picked
+   */
+  constructor(shape, picked) {
+    const { meta, tree, owner } = shape;
+    this.shape = shape;
+    this.meta = meta;
+    this.tree = tree;
+    this.picked = picked;
+    this.self = new NodeWeights(tree.parent.length, meta.baseline !== null);
+    this.total = new NodeWeights(tree.parent.length, meta.baseline !== null);
+    for (const [samples, side] of /** @type {const} */ ([[tree.current, 0], [tree.baseline, 2]])) {
+      for (let i = 0; i < samples.node.length; i++) {
+        if (side === 0 && !this.keeps(i)) continue;
+        this.self.charge(owner[samples.node[i]], samples, i, side);
+        this.total.charge(samples.node[i], samples, i, side);
+      }
+    }
+    this.total.accumulate(tree.parent);
+    this.whole = this.total.addTo(new Weight(), 0);
+  }
+
+  /** @param {number} sample */
+  keeps(sample) {
+    const { thread, from, to } = this.picked;
+    const slice = this.tree.slice[sample];
+    return slice >= from && slice < to && (thread < 0 || this.tree.thread[sample] === thread);
+  }
+
+  /** By function's number, including those with no samples. */
+  get functions() {
+    if (!this.#functions) {
+      const rows = this.meta.functions.map((_, func) => ({ func, self: new Weight(), total: new Weight() }));
+      const outermost = this.shape.outermost;
+      this.tree.func.forEach((func, node) => {
+        this.self.addTo(rows[func].self, node);
+        if (outermost[node]) this.total.addTo(rows[func].total, node);
+      });
+      this.#functions = rows;
+    }
+    return this.#functions;
+  }
+
+  /** The sampled lines of each function. */
+  get lines() {
+    if (!this.#lines) {
+      const { line, current, func } = this.tree;
+      /** @type {Map<number, LineRow>} */
+      const rows = new Map();
+      for (let i = 0; i < line.length; i++) {
+        if (line[i] === 0 || !this.keeps(i)) continue;
+        const owner = func[this.shape.owner[current.node[i]]];
+        const key = owner * this.meta.lines.length + line[i];
+        let row = rows.get(key);
+        if (!row) rows.set(key, (row = { func: owner, line: line[i], weight: new Weight() }));
+        row.weight.count += current.count[i];
+        row.weight.period += current.period[i];
+      }
+      this.#lines = [...rows.values()];
+    }
+    return this.#lines;
+  }
+
+  /**
+   * The functions that call one, or that it calls. A sample counts once for each, however often its path has the call.
+   * @param {number} target
+   * @param {"callers" | "callees"} direction
+   * @returns {CallRow[]}
+   */
+  neighbours(target, direction) {
+    const { func, parent } = this.tree;
+    const others = func.map((own, node) => {
+      const caller = func[parent[node]];
+      if (direction === "callers") return own === target ? caller : 0;
+      return caller === target ? own : 0;
+    });
+    const first = this.shape.firstOnPath(others);
+    /** @type {Map<number, CallRow>} */
+    const rows = new Map();
+    others.forEach((other, node) => {
+      if (other === 0 || !first[node] || !this.total.has(node)) return;
+      const row = rows.get(other) ?? { func: other, weight: new Weight() };
+      rows.set(other, row);
+      this.total.addTo(row.weight, node);
+    });
+    return [...rows.values()];
+  }
+
+  /**
+   * The weight of the paths that have any of some functions.
+   * @param {Uint8Array} marked By function.
+   */
+  through(marked) {
+    const { func, parent } = this.tree;
+    const sum = new Weight();
+    const covered = new Uint8Array(func.length);
+    for (let node = 1; node < func.length; node++) {
+      covered[node] = covered[parent[node]] | marked[func[node]];
+      if (covered[node] > covered[parent[node]]) this.total.addTo(sum, node);
+    }
+    return sum;
+  }
+}

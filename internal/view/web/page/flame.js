@@ -1,0 +1,210 @@
+import { Box } from "./boxes.js";
+import { byId, element, span, swatch } from "./dom.js";
+import { labelOf, percent } from "./figures.js";
+/** @import { Go, View } from "./main.js" */
+
+const rowHeight = 18;
+const narrowestBox = 0.5;
+const boxText = "#1b1f24";
+
+/** @typedef {{box: Box, x: number, width: number}} Placed */
+
+/**
+ * Fits a name into a number of letters. Directories go first, and then the middle: both ends of a name matter.
+ * @param {string} name
+ * @param {number} room
+ */
+function shorten(name, room) {
+  if (name.length <= room) return name;
+  const short = name.replace(/^[^ (<[]*\//, "");
+  if (short.length <= room) return short;
+  const head = Math.floor((room - 1) / 3);
+  return room < 4 ? "" : `${short.slice(0, head)}…${short.slice(head + 1 - room)}`;
+}
+
+/** The flame graph. The canvas covers only the rows that are scrolled into sight. */
+export class Flame {
+  #scroller = byId("scroller");
+  #canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
+  /** @type {Placed[][]} */
+  #rows = [];
+  #go;
+  #view;
+  #root;
+  #zoomed;
+  #selected;
+
+  /**
+   * @param {View} view
+   * @param {Go} go
+   */
+  constructor(view, go) {
+    this.#view = view;
+    this.#go = go;
+    this.#root = this.#zoomed = this.#selected = new Box(view.calls, view.state.inverted);
+    this.#canvas.onmousemove = (event) => this.#hover(event);
+    this.#canvas.onmouseleave = () => (byId("tip").hidden = true);
+    this.#canvas.onclick = (event) => this.#zoomTo(this.#boxAt(event));
+    this.#scroller.onscroll = () => this.#draw();
+    this.#scroller.onfocus = this.#scroller.onblur = () => this.#draw();
+    this.#scroller.onkeydown = (event) => this.#key(event);
+    new ResizeObserver(() => this.#layOut()).observe(this.#scroller);
+  }
+
+  /** @param {View} view */
+  show(view) {
+    const before = this.#zoomed;
+    this.#view = view;
+    if (this.#root.calls !== view.calls || this.#root.inverted !== view.state.inverted) {
+      this.#root = new Box(view.calls, view.state.inverted);
+    }
+    this.#zoomed = this.#root.follow(view.state.zoom.split(".").map(Number));
+    this.#layOut();
+    this.#select(this.#zoomed === before ? this.#selected : this.#zoomed);
+    this.#showLegend();
+  }
+
+  #showLegend() {
+    const { palette, functions, baseline } = this.#view.calls.meta;
+    const used = palette.kinds.filter((kind) => functions.some((f) => f.kind === kind.name));
+    const swatches = baseline ? [palette.less, palette.noise, palette.more] : used;
+    byId("legend").replaceChildren(...swatches.map(({ name, shades }) => element("span", {}, swatch(shades[shades.length >> 1]), name)));
+  }
+
+  #layOut() {
+    const width = this.#canvas.clientWidth;
+    if (width === 0) return;
+    const pixels = width / this.#zoomed.weight.period;
+    this.#rows = this.#zoomed.lineage.map((box) => [{ box, x: 0, width }]);
+    for (let row = this.#rows[this.#zoomed.depth]; row.length > 0; this.#rows.push(row)) {
+      const above = row;
+      row = [];
+      for (let { box: parent, x } of above) {
+        for (const box of parent.children) {
+          if (box.weight.period * pixels < narrowestBox) break;
+          row.push({ box, x, width: box.weight.period * pixels });
+          x += box.weight.period * pixels;
+        }
+      }
+    }
+    byId("extent").style.height = `${this.#rows.length * rowHeight}px`;
+    this.#draw();
+  }
+
+  #draw() {
+    const canvas = this.#canvas;
+    const { clientHeight: height, scrollTop } = this.#scroller;
+    canvas.style.height = `${height}px`;
+    canvas.width = canvas.clientWidth * devicePixelRatio;
+    canvas.height = height * devicePixelRatio;
+    const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    const style = getComputedStyle(canvas);
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.font = style.font;
+    const letterWidth = pen.measureText("0").width;
+    const { calls, figures, matches } = this.#view;
+    const lastRow = Math.min(this.#rows.length, (scrollTop + height) / rowHeight);
+    for (let depth = Math.floor(scrollTop / rowHeight); depth < lastRow; depth++) {
+      const y = Math.round(depth * rowHeight - scrollTop);
+      for (const { box, x, width } of this.#rows[depth]) {
+        const f = calls.meta.functions[box.func];
+        const isFaded = matches ? !matches[box.func] : depth < this.#zoomed.depth;
+        pen.globalAlpha = isFaded ? 0.25 : 1;
+        pen.fillStyle = figures.hasBaseline ? figures.changeFill(box.weight) : f.fill;
+        pen.fillRect(x, y, width > 3 ? width - 1 : width * 0.75, rowHeight - 1);
+        if (width > 2 * letterWidth) {
+          pen.globalAlpha = isFaded ? 0.75 : 1;
+          pen.fillStyle = isFaded ? style.color : boxText;
+          pen.fillText(shorten(labelOf(f), Math.floor((width - 7) / letterWidth)), x + 3, y + 12.5);
+        }
+      }
+    }
+    const placed = this.#placed(this.#selected);
+    if (placed && document.activeElement === this.#scroller) {
+      pen.globalAlpha = 1;
+      pen.strokeStyle = style.getPropertyValue("--accent");
+      pen.lineWidth = 2;
+      pen.strokeRect(placed.x + 1, placed.box.depth * rowHeight - scrollTop + 1, placed.width - 3, rowHeight - 3);
+    }
+  }
+
+  /** @param {Box} box */
+  #placed(box) {
+    return this.#rows[box.depth]?.find((placed) => placed.box === box);
+  }
+
+  /** @param {MouseEvent} event */
+  #boxAt({ offsetX, offsetY }) {
+    const row = this.#rows[Math.floor((offsetY + this.#scroller.scrollTop) / rowHeight)];
+    return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width)?.box;
+  }
+
+  /** @param {MouseEvent} event */
+  #hover(event) {
+    const box = this.#boxAt(event);
+    const tip = byId("tip");
+    tip.hidden = !box;
+    this.#canvas.style.cursor = box ? "pointer" : "";
+    if (!box) return;
+    const f = this.#view.calls.meta.functions[box.func];
+    const notes = f.object ? [f.object, f.kind] : [];
+    if (box.depth > this.#zoomed.depth && this.#zoomed.parent) {
+      notes.push(`${percent(box.weight.period, this.#zoomed.weight.period)} of the zoomed box`);
+    }
+    tip.replaceChildren(element("b", { className: "code" }, f.name), ...this.#view.figures.describe(box.weight), span(notes.join(" · "), "muted"));
+    tip.style.left = "0";
+    const below = event.clientY + 20;
+    tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 8))}px`;
+    tip.style.top = `${below + tip.offsetHeight < innerHeight ? below : event.clientY - tip.offsetHeight - 12}px`;
+  }
+
+  /** @param {Box | undefined} box */
+  #select(box) {
+    if (!box || !this.#placed(box)) return;
+    const scroller = this.#scroller;
+    if (box !== this.#selected) {
+      const top = box.depth * rowHeight;
+      const lookAhead = box === this.#zoomed ? (2 * scroller.clientHeight) / 3 : 2 * rowHeight;
+      scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, top + lookAhead - scroller.clientHeight), top - rowHeight);
+      this.#selected = box;
+      this.#draw();
+    }
+    const f = this.#view.calls.meta.functions[box.func];
+    const open = element("button", { className: "plain code", title: "Callers and callees (f)", onclick: () => this.#open() }, labelOf(f));
+    byId("status").replaceChildren(f.kind === "command" ? span(f.name, "code") : open, ...this.#view.figures.describe(box.weight));
+    byId("tip").hidden = true;
+  }
+
+  #open() {
+    this.#go({ tab: "functions", func: this.#selected.func });
+  }
+
+  /** @param {Box | undefined} box */
+  #zoomTo(box) {
+    if (box) this.#go({ zoom: box.path.join(".") });
+  }
+
+  /** @param {number} step */
+  #beside(step) {
+    const row = this.#rows[this.#selected.depth] ?? [];
+    return row[row.findIndex((placed) => placed.box === this.#selected) + step]?.box;
+  }
+
+  /** @param {KeyboardEvent} event */
+  #key(event) {
+    const box = this.#selected;
+    /** @type {Record<string, () => void>} */
+    const actions = {
+      ArrowUp: () => this.#select(box.parent),
+      ArrowDown: () => this.#select(this.#rows[box.depth + 1]?.find((placed) => placed.box.parent === box)?.box),
+      ArrowLeft: () => this.#select(this.#beside(-1)),
+      ArrowRight: () => this.#select(this.#beside(1)),
+      Enter: () => this.#zoomTo(box),
+      Backspace: () => this.#zoomTo(this.#zoomed.parent),
+      f: () => this.#open(),
+    };
+    if (!actions[event.key] || event.ctrlKey || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    actions[event.key]();
+  }
+}
