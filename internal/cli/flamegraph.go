@@ -124,8 +124,8 @@ func (f *flamegraphFlags) writeOne(cmd *cobra.Command, r *perfdata.Reader) (*ana
 		return nil, err
 	}
 	var events [][]*perfdata.Event
-	for _, event := range r.Header().Events {
-		if !event.Attr.IsSoftware(abi.SoftwareDummy) || len(r.Header().Events) == 1 {
+	for _, event := range file.session.Header.Events {
+		if !event.Attr.IsSoftware(abi.SoftwareDummy) || len(file.session.Header.Events) == 1 {
 			events = append(events, []*perfdata.Event{event})
 		}
 	}
@@ -247,8 +247,8 @@ func shownRecording(file *compared) *web.Recording {
 }
 
 // writePageBeside writes the usual page of a recording beside it, quietly, and returns its path.
-func writePageBeside(cmd *cobra.Command, recording string) (string, error) {
-	f := flamegraphFlags{input: inputFlags{path: recording}, reading: readingFlags{inline: true, demangle: true, quiet: true}}
+func writePageBeside(cmd *cobra.Command, recording string, wall bool) (string, error) {
+	f := flamegraphFlags{input: inputFlags{path: recording}, reading: readingFlags{inline: true, demangle: true, quiet: true, wall: wall}}
 	r, err := openRecording(recording, true)
 	if err != nil {
 		return "", err

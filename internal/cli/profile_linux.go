@@ -82,7 +82,7 @@ func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result 
 	s.Quality = slices.Concat(f.quality, judgeProfile(p, result), session.Resolver.Finder.Warnings())
 	if result.Samples > 0 {
 		s.Next = nextSteps(f.options.Output, reading.wall)
-		if page, err := writePageBeside(cmd, f.options.Output); err != nil {
+		if page, err := writePageBeside(cmd, f.options.Output, reading.wall); err != nil {
 			notice(cmd, "there is no flame graph: %v", err)
 		} else {
 			s.Next = slices.Insert(s.Next, 0, summary.Step{Command: "xdg-open " + shellquote.Join(page), Purpose: "the flame graph, in a browser"})
