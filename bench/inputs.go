@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"io/fs"
@@ -18,7 +19,8 @@ var workloads embed.FS
 // input is a recording of real programs that we did not write. It names this machine's binaries, so it is made here.
 type input struct {
 	command, options string
-	fixed            bool // the scale does not apply
+	tracepoints      string // recorded in place of the clock
+	fixed            bool   // the scale does not apply
 }
 
 func (s *session) input(name string) input {
@@ -28,6 +30,11 @@ func (s *session) input(name string) input {
 		"dwarf":  {command: "g++ -O2 -c heavy.cc -o /dev/null", options: "-F 4000 --call-graph dwarf"},
 		"inline": {command: s.python + " work.py 200", options: "-F 4000 --call-graph dwarf"},
 		"small":  {command: s.python + " work.py 10", options: "-F 4000 -g", fixed: true},
+		"trace": {
+			command: `for _ in $(seq 45); do (cd /usr/include; cat [a-z]*.h | gzip -1 | wc -c; ls -l . linux) >/dev/null; done`,
+			tracepoints: "sched:sched_switch,sched:sched_wak*,sched:sched_process_*,kmem:kmalloc,kmem:kfree,kmem:kmem_cache_*,kmem:mm_page_alloc," +
+				"syscalls:sys_*_read,syscalls:sys_*_write,syscalls:sys_*_openat,syscalls:sys_*_statx,syscalls:sys_*_mmap",
+		},
 	}[name]
 }
 
@@ -65,9 +72,12 @@ func (s *session) recording(name string) (string, error) {
 	if in.fixed {
 		rounds = 1
 	}
+	if in.tracepoints != "" && os.Geteuid() != 0 {
+		return "", fmt.Errorf("%w: recording tracepoints takes root", errUnsupported)
+	}
 	draft := path + ".part"
 	cmd := exec.Command(recorder.path, slices.Concat(
-		strings.Fields("record -q -N -e cpu-clock "+in.options), ringOptions(),
+		strings.Fields("record -q -N -e "+cmp.Or(in.tracepoints, "cpu-clock")+" "+in.options), ringOptions(),
 		[]string{"-o", draft, "--", "sh", "-ec", fmt.Sprintf("for _ in $(seq %d); do %s; done", rounds, in.command)})...)
 	cmd.Dir, cmd.Stderr = s.scratch, os.Stderr
 	if err := cmd.Run(); err != nil {

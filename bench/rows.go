@@ -46,6 +46,7 @@ func (s *session) rows() []row {
 		{name: "self-time report", input: "fp", perfx: report + self + plain, answer: selfShares, target: 3},
 		{name: "script", input: "flat", perfx: script + plain, answer: allLines, target: 5},
 		{name: "script", input: "fp", perfx: script + plain, answer: allLines, target: 5},
+		{name: "script", input: "trace", perfx: script, answer: allLines, target: 5},
 		{name: "small file", input: "small", perfx: report + plain, answer: selfShares, target: 2},
 		{name: "diff", input: "flat", perfx: "diff IN IN", answer: baselineShares, target: 10},
 		{name: "unwinding report", input: "dwarf", perfx: report + plain, answer: selfShares, target: 10},

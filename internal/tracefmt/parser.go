@@ -174,20 +174,16 @@ func (p *parser) primary() *value {
 		return &value{literal: &text, text: literal(text)}
 	}
 	switch token := p.next(); {
+	case token == "(" && p.token == "REC" && strings.HasPrefix(p.rest, ")"): // as macros leave it
+		p.next()
+		p.next()
+		p.expect("->")
+		return p.namedField()
 	case token == "(":
 		v := p.expression()
 		p.expect(")")
 		return v
 	case token == "REC":
-		// Macros leave brackets around it.
-		ahead := *p
-		if ahead.accept(")") && ahead.token == "->" {
-			p.token, p.rest = ahead.token, ahead.rest
-			p.next()
-			v := p.namedField()
-			p.token, p.rest = ")", p.token+" "+p.rest
-			return v
-		}
 		p.expect("->")
 		return p.namedField()
 	case token == "sizeof":

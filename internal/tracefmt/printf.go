@@ -55,7 +55,9 @@ func (p *parser) printf() (steps []step) {
 		}
 		s := p.conversion(&rest)
 		s.before, before = cleanLiteral(string(before)), nil
-		steps = append(steps, s)
+		if steps = append(steps, s); len(steps) > maxFields {
+			p.fail("it has over %d conversions", maxFields)
+		}
 	}
 	for p.accept(",") { // C ignores arguments that are left over
 		p.expression()
@@ -170,7 +172,7 @@ func (s *Section) string(v *value, precision func(*Printer) uint64) Text {
 	return func(dst []byte, p *Printer) []byte {
 		start := len(dst)
 		dst = v.text(dst, p)
-		return append(dst[:start], bytes.ToValidUTF8(cut(dst[start:], p), nil)...)
+		return cutText(dst, start+len(cut(dst[start:], p)))
 	}
 }
 

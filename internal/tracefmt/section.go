@@ -18,7 +18,7 @@ const (
 	maxFormats    = 1<<16 - 1 // the kernel's ids have 16 bits
 	maxFormatSize = 256 << 10
 	maxTotalSize  = 32 << 20 // of all formats; a whole kernel's take about 3 MB
-	maxFields     = 256      // of one format
+	maxFields     = 256      // and conversions, of one format
 	maxStrings    = 1 << 18
 	maxDepth      = 256      // of an expression's brackets and operators
 	maxWidth      = 1024     // of one conversion
@@ -86,7 +86,7 @@ func Parse(data []byte) (*Section, error) {
 func (s *Section) parseStrings(text []byte) {
 	for line := range bytes.Lines(text) {
 		number, quoted, _ := strings.Cut(strings.TrimSpace(string(line)), " : ")
-		if address, err := strconv.ParseUint(number, 0, 64); err == nil && len(s.strings) < maxStrings {
+		if address, err := strconv.ParseUint(number, 0, 64); err == nil && len(s.strings) < maxStrings && len(quoted) <= maxText {
 			s.strings[address] = []byte(strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(quoted, `"`), `"`), `\n`))
 		}
 	}

@@ -1,10 +1,10 @@
 package tracefmt
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/perfx/perfx/internal/safetext"
 )
@@ -36,9 +36,17 @@ func (p *Printer) Append(dst []byte, text Text, raw []byte) []byte {
 	case p.short:
 		return append(dst[:start], markShort...)
 	case len(dst)-start > maxText:
-		return append(append(dst[:start], bytes.ToValidUTF8(dst[start:start+maxText], nil)...), markCut...)
+		return append(cutText(dst, start+maxText), markCut...)
 	}
 	return dst
+}
+
+// cutText shortens text to at most a length, between characters.
+func cutText(text []byte, length int) []byte {
+	for length < len(text) && !utf8.RuneStart(text[length]) {
+		length--
+	}
+	return text[:length]
 }
 
 func sequence(steps []step) Text {

@@ -9,7 +9,7 @@ import (
 	"github.com/perfx/perfx/internal/safetext"
 )
 
-// spelling is all that decides the text of a frame.
+// spelling is all that decides the text of a frame, or of a thread.
 type spelling struct {
 	fields
 	stacks bool

@@ -29,15 +29,15 @@ type formatter struct {
 }
 
 type threadKey struct {
-	plan          *plan
+	shape         spelling // events that spell a thread alike share its text
 	pid, tid, cpu int32
 	comm          timeline.CommID
 }
 
 type cachedThread struct {
 	threadKey
-	text    []byte
-	dropped bool
+	text           []byte
+	known, dropped bool
 }
 
 type cachedNumber struct {
@@ -53,9 +53,9 @@ func (n *cachedNumber) append(dst []byte, value uint64, width int) []byte {
 }
 
 func (f *formatter) thread(p *plan, origin *abi.Origin, comm timeline.CommID) *cachedThread {
-	key := threadKey{p, origin.Pid, origin.Tid, origin.CPU, comm}
+	key := threadKey{spelling{p.fields & (fieldComm | fieldPid | fieldTid | fieldCPU), p.stacks}, origin.Pid, origin.Tid, origin.CPU, comm}
 	t := &f.threads[uint32(origin.Tid+origin.CPU)%uint32(len(f.threads))]
-	if t.threadKey == key {
+	if t.threadKey == key && t.known {
 		return t
 	}
 	name, text := f.worker.Timeline.Comm(comm, origin.Tid), t.text[:0]
@@ -77,7 +77,7 @@ func (f *formatter) thread(p *plan, origin *abi.Origin, comm timeline.CommID) *c
 	if p.has(fieldCPU) {
 		text = fmt.Appendf(text, "[%03d] ", origin.CPU)
 	}
-	*t = cachedThread{key, text, !f.Filter.KeepsThread(name, origin.Pid, origin.Tid)}
+	*t = cachedThread{key, text, true, !f.Filter.KeepsThread(name, origin.Pid, origin.Tid)}
 	return t
 }
 
