@@ -39,6 +39,7 @@ NAMED void compute(long ms) {
 
 static void *holder(void *unused) {
 	pthread_setname_np(pthread_self(), "holder");
+	long born = now(CLOCK_MONOTONIC);
 	for (int i = 0; i < ROUNDS; i++) {
 		sem_wait(&wanted);
 		pthread_mutex_lock(&mutex);
@@ -46,6 +47,7 @@ static void *holder(void *unused) {
 		usleep(40000);
 		pthread_mutex_unlock(&mutex);
 	}
+	printf("holder %ld\n", now(CLOCK_MONOTONIC) - born);
 	return unused;
 }
 
