@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/perfdata"
 )
 
@@ -15,9 +14,7 @@ const WallName = "wall-time"
 func (s *Session) joinWaits() error {
 	recorded := s.Header
 	waits := slices.IndexFunc(recorded.Events, func(e *perfdata.Event) bool { return e.Name == perfdata.OffCPUName })
-	clock := slices.IndexFunc(recorded.Events, func(e *perfdata.Event) bool {
-		return e.Attr.IsSoftware(abi.SoftwareCPUClock) || e.Attr.IsSoftware(abi.SoftwareTaskClock)
-	})
+	clock := slices.IndexFunc(recorded.Events, func(e *perfdata.Event) bool { return e.Attr.IsClock() })
 	switch {
 	case waits < 0:
 		return errors.New("--wall needs waiting time, which this recording lacks; record with --off-cpu")

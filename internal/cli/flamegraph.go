@@ -174,7 +174,8 @@ func (f *flamegraphFlags) pickEvents(rows [][]*perfdata.Event) (events []web.Eve
 		event := row[len(row)-1]
 		if names = append(names, event.Name); f.event == "" || f.event == event.Name ||
 			strings.HasPrefix(event.Name, f.event+":") || strings.HasPrefix(event.Name, f.event+"/") {
-			events = append(events, web.Event{Name: event.Name, IsTime: event.Attr.IsClock(), Index: int32(event.Index), Baseline: int32(row[0].Index)})
+			isTime := event.Attr.IsClock() || event.Name == perfdata.OffCPUName
+			events = append(events, web.Event{Name: event.Name, IsTime: isTime, Index: int32(event.Index), Baseline: int32(row[0].Index)})
 		}
 	}
 	if len(events) == 0 {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 )
@@ -17,6 +18,7 @@ const (
 	kindKernel    kind = "kernel"
 	kindJIT       kind = "JIT"
 	kindInlined   kind = "inlined"
+	kindWaiting   kind = "waiting"
 	kindTruncated kind = "truncated"
 	kindCommand   kind = "command"
 )
@@ -28,14 +30,22 @@ type function struct {
 	Kind    kind   `json:"kind"`
 	Fill    string `json:"fill"`
 	Unnamed bool   `json:"unnamed,omitempty"`
+	// Labels are ever shorter ways to name it in a box.
+	Labels []string `json:"labels"`
 }
 
-// label is what a box says. An address means little without its object.
-func (f *function) label() string {
-	if f.Unnamed && f.Object != f.Name {
-		return f.Object + " " + f.Name
+// labelFor returns what a box with room for some letters says.
+func (f *function) labelFor(room int) string {
+	var letters []rune
+	for _, label := range f.Labels {
+		if letters = []rune(label); len(letters) <= room {
+			return label
+		}
 	}
-	return f.Name
+	if room < 3 {
+		return ""
+	}
+	return string(letters[:room-1]) + "…"
 }
 
 // function returns the number of a label's function. With an alignment, it is the same in both recordings.
@@ -46,8 +56,7 @@ func (g *Graph) function(calls *profile.CallTree, label int32, alignment *profil
 	if alignment != nil {
 		identity = alignment.FunctionIdentity(*value)
 	}
-	id, known := g.functionIDs[identity]
-	if known {
+	if id, known := g.functionIDs[identity]; known {
 		return id
 	}
 	f := function{Name: value.Text, Kind: kindCommand}
@@ -58,16 +67,29 @@ func (g *Graph) function(calls *profile.CallTree, label int32, alignment *profil
 		f.Name = profile.UnknownName // it stands for many addresses
 	}
 	f.Name = safetext.Clean(f.Name)
-	f.Fill = g.Palette.fill(&f)
-	id, g.Functions = int32(len(g.Functions)), append(g.Functions, f)
-	g.functionIDs[identity] = id
-	return id
+	g.functionIDs[identity] = g.addFunction(f)
+	return g.functionIDs[identity]
+}
+
+func (g *Graph) addFunction(f function) int32 {
+	switch f.Fill = g.Palette.fill(&f); {
+	case f.Unnamed && f.Object != f.Name:
+		f.Labels = []string{f.Object + " " + f.Name, f.Object} // an address means little without its object
+	case f.Kind == kindCommand || f.Kind == kindJIT: // these follow no one language's rules
+		f.Labels = []string{f.Name}
+	default:
+		f.Labels = labels(f.Name)
+	}
+	g.Functions = append(g.Functions, f)
+	return int32(len(g.Functions) - 1)
 }
 
 func kindOf(site profile.Site) kind {
 	switch object := site.Place.Object; {
 	case site.Frame.Object == profile.Truncated:
 		return kindTruncated
+	case site.Symbol.Name == perfdata.BlockedName || site.Symbol.Name == perfdata.PreemptedName:
+		return kindWaiting
 	case site.IsInlined():
 		return kindInlined
 	case site.Mode.IsKernel():

@@ -123,11 +123,11 @@ func roundStep(n uint64) uint64 {
 func New(in Input) (*Graph, error) {
 	g := &Graph{
 		Current: cleaned(in.Current), Baseline: cleaned(in.Baseline), Palette: newPalette(), input: in,
-		Functions: []function{{Name: "all", Kind: kindCommand}}, Threads: []thread{}, Lines: []line{{}},
+		Threads: []thread{}, Lines: []line{{}},
 		functionIDs: map[profile.Value]int32{}, threadIDs: map[[2]int32]int32{}, lineIDs: map[position]int32{},
 		frameLines: make([]int32, len(in.Current.Frames)),
 	}
-	g.Functions[0].Fill = g.Palette.fill(&g.Functions[0])
+	g.addFunction(function{Name: "all", Kind: kindCommand})
 	g.cutTime()
 	var alignment *profile.Alignment
 	if in.Baseline != nil {

@@ -26,6 +26,7 @@ func newPalette() palette {
 			{string(kindInlined), []string{"#f7e3a3", "#f3dc93", "#f9e9b5"}},
 			{string(kindKernel), []string{"#8fbcea", "#7fb0e4", "#a2c8ef"}},
 			{string(kindJIT), []string{"#8fd3a4", "#7cc995", "#a3dcb4"}},
+			{string(kindWaiting), []string{"#a9d9d9"}},
 			{string(kindTruncated), []string{"#dcaee6"}},
 			{string(kindCommand), []string{"#c5cad3"}},
 		},

@@ -83,7 +83,7 @@ func (p *picture) drawBox(id int32, x float64, row int) {
 	}
 	fmt.Fprintf(&p.boxes, `<g><title>%s</title><rect x="%.1f" y="%d" width="%.1f" height="%d" rx="1" fill="%s"/>`,
 		xmlText(tip), x, y, max(width-0.5, narrowestBox), rowHeight-1, fill)
-	if text := shorten(f.label(), int((width-6)/letterWidth)); text != "" {
+	if text := f.labelFor(int((width - 6) / letterWidth)); text != "" {
 		fmt.Fprintf(&p.boxes, `<text x="%.1f" y="%d">%s</text>`, x+3, y+12, xmlText(text))
 	}
 	p.boxes.WriteString("</g>\n")
@@ -95,23 +95,6 @@ func (p *picture) drawBox(id int32, x float64, row int) {
 	for _, child := range children {
 		p.drawBox(child, x, row+1)
 		x += p.width(child)
-	}
-}
-
-// shorten fits a name into a number of letters. Directories go first, and then the middle: both ends of a name matter.
-func shorten(name string, room int) string {
-	letters := []rune(name)
-	if len(letters) > room {
-		qualifier := name[:strings.IndexAny(name+" ", " (<[")]
-		letters = []rune(name[strings.LastIndexByte(qualifier, '/')+1:])
-	}
-	switch head := (room - 1) / 3; {
-	case len(letters) <= room:
-		return string(letters)
-	case room < 4:
-		return ""
-	default:
-		return string(letters[:head]) + "…" + string(letters[len(letters)-(room-1-head):])
 	}
 }
 

@@ -73,8 +73,16 @@ export class Box {
     for (let i = 0; i < this.origins.length; i++) {
       if (tree.parent[this.nodes[i]] > 0) reach(tree.parent[this.nodes[i]], this.origins[i]);
     }
-    this.nodes = this.origins = [];
     return [...boxes.values()];
+  }
+
+  /**
+   * The box's weight in a part of its samples.
+   * @param {Calls} part
+   */
+  weightIn(part) {
+    if (!this.inverted || !this.parent) return part.total.addTo(new Weight(), this.nodes[0]);
+    return this.origins.reduce((sum, origin) => part.self.addTo(sum, origin), new Weight());
   }
 
   /** The boxes from the root down to this one. */

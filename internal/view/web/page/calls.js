@@ -81,8 +81,9 @@ export class Calls {
   /**
    * @param {Shape} shape
    * @param {Picked} picked
+   * @param {Uint8Array} [ends] By node, whether paths that end there count.
    */
-  constructor(shape, picked) {
+  constructor(shape, picked, ends) {
     const { meta, tree, owner } = shape;
     this.shape = shape;
     this.meta = meta;
@@ -92,7 +93,7 @@ export class Calls {
     this.total = new NodeWeights(tree.parent.length, meta.baseline !== null);
     for (const [samples, side] of /** @type {const} */ ([[tree.current, 0], [tree.baseline, 2]])) {
       for (let i = 0; i < samples.node.length; i++) {
-        if (side === 0 && !this.keeps(i)) continue;
+        if ((side === 0 && !this.keeps(i)) || (ends && !ends[samples.node[i]])) continue;
         this.self.charge(owner[samples.node[i]], samples, i, side);
         this.total.charge(samples.node[i], samples, i, side);
       }
@@ -168,17 +169,10 @@ export class Calls {
   }
 
   /**
-   * The weight of the paths that have any of some functions.
+   * The part of the picked samples whose paths have any of some functions.
    * @param {Uint8Array} marked By function.
    */
   through(marked) {
-    const { func, parent } = this.tree;
-    const sum = new Weight();
-    const covered = new Uint8Array(func.length);
-    for (let node = 1; node < func.length; node++) {
-      covered[node] = covered[parent[node]] | marked[func[node]];
-      if (covered[node] > covered[parent[node]]) this.total.addTo(sum, node);
-    }
-    return sum;
+    return new Calls(this.shape, this.picked, this.shape.under(marked));
   }
 }

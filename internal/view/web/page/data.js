@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{name: string, read: number, lost: number, notes?: string[]}} Recording
- * @typedef {{name: string, object: string, kind: string, fill: string, unnamed?: boolean}} Func
+ * @typedef {{name: string, object: string, kind: string, fill: string, labels: string[], unnamed?: boolean}} Func
  * @typedef {{name: string, shades: string[]}} Swatch
  * @typedef {{name: string, isTime: boolean, nodes: number, samples: number, baselineSamples: number, deviations: number}} EventMeta
  *

@@ -1,6 +1,5 @@
 import { span } from "./dom.js";
 /** @import { Calls, Weight } from "./calls.js" */
-/** @import { Func } from "./data.js" */
 
 /** @param {number} n */
 export function grouped(n) {
@@ -20,14 +19,6 @@ export function percent(part, whole) {
 /** @param {number} count */
 export function sampleCount(count) {
   return `${grouped(count)} ${count === 1 ? "sample" : "samples"}`;
-}
-
-/**
- * What a box says. An address means little without its object.
- * @param {Func} f
- */
-export function labelOf(f) {
-  return f.unnamed && f.object !== f.name ? `${f.object} ${f.name}` : f.name;
 }
 
 /** Spells the weights of one event, and judges their change from the baseline. */

@@ -1,6 +1,6 @@
 import { Box } from "./boxes.js";
 import { byId, element, span, swatch } from "./dom.js";
-import { labelOf, percent } from "./figures.js";
+import { percent } from "./figures.js";
 /** @import { Go, View } from "./main.js" */
 
 const rowHeight = 18;
@@ -10,16 +10,11 @@ const boxText = "#1b1f24";
 /** @typedef {{box: Box, x: number, width: number}} Placed */
 
 /**
- * Fits a name into a number of letters. Directories go first, and then the middle: both ends of a name matter.
- * @param {string} name
- * @param {number} room
+ * @param {string[]} labels Ever shorter.
+ * @param {number} room In letters.
  */
-function shorten(name, room) {
-  if (name.length <= room) return name;
-  const short = name.replace(/^[^ (<[]*\//, "");
-  if (short.length <= room) return short;
-  const head = Math.floor((room - 1) / 3);
-  return room < 4 ? "" : `${short.slice(0, head)}…${short.slice(head + 1 - room)}`;
+function labelFor(labels, room) {
+  return labels.find((label) => label.length <= room) ?? (room < 3 ? "" : `${labels[labels.length - 1].slice(0, room - 1)}…`);
 }
 
 /** The flame graph. The canvas covers only the rows that are scrolled into sight. */
@@ -101,8 +96,9 @@ export class Flame {
     const style = getComputedStyle(canvas);
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = style.font;
+    const [text, accent] = [style.color, style.getPropertyValue("--accent")];
     const letterWidth = pen.measureText("0").width;
-    const { calls, figures, matches } = this.#view;
+    const { calls, figures, matches, matched } = this.#view;
     const lastRow = Math.min(this.#rows.length, (scrollTop + height) / rowHeight);
     for (let depth = Math.floor(scrollTop / rowHeight); depth < lastRow; depth++) {
       const y = Math.round(depth * rowHeight - scrollTop);
@@ -112,17 +108,23 @@ export class Flame {
         pen.globalAlpha = isFaded ? 0.25 : 1;
         pen.fillStyle = figures.hasBaseline ? figures.changeFill(box.weight) : f.fill;
         pen.fillRect(x, y, width > 3 ? width - 1 : width * 0.75, rowHeight - 1);
+        if (matched && isFaded) {
+          // Matches are often too thin to draw, so a line under each box shows how much of it has one.
+          pen.globalAlpha = 1;
+          pen.fillStyle = accent;
+          pen.fillRect(x, y + rowHeight - 3, (width * box.weightIn(matched).period) / box.weight.period, 2);
+        }
         if (width > 2 * letterWidth) {
           pen.globalAlpha = isFaded ? 0.75 : 1;
-          pen.fillStyle = isFaded ? style.color : boxText;
-          pen.fillText(shorten(labelOf(f), Math.floor((width - 7) / letterWidth)), x + 3, y + 12.5);
+          pen.fillStyle = isFaded ? text : boxText;
+          pen.fillText(labelFor(f.labels, Math.floor((width - 7) / letterWidth)), x + 3, y + 12.5);
         }
       }
     }
     const placed = this.#placed(this.#selected);
     if (placed && document.activeElement === this.#scroller) {
       pen.globalAlpha = 1;
-      pen.strokeStyle = style.getPropertyValue("--accent");
+      pen.strokeStyle = text;
       pen.lineWidth = 2;
       pen.strokeRect(placed.x + 1, placed.box.depth * rowHeight - scrollTop + 1, placed.width - 3, rowHeight - 3);
     }
@@ -151,6 +153,7 @@ export class Flame {
     if (box.depth > this.#zoomed.depth && this.#zoomed.parent) {
       notes.push(`${percent(box.weight.period, this.#zoomed.weight.period)} of the zoomed box`);
     }
+    if (this.#view.matched) notes.push(`${percent(box.weightIn(this.#view.matched).period, box.weight.period)} of it matches`);
     tip.replaceChildren(element("b", { className: "code" }, f.name), ...this.#view.figures.describe(box.weight), span(notes.join(" · "), "muted"));
     tip.style.left = "0";
     const below = event.clientY + 20;
@@ -170,7 +173,7 @@ export class Flame {
       this.#draw();
     }
     const f = this.#view.calls.meta.functions[box.func];
-    const open = element("button", { className: "plain code", title: "Callers and callees (f)", onclick: () => this.#open() }, labelOf(f));
+    const open = element("button", { className: "plain code", title: "Callers and callees (f)", onclick: () => this.#open() }, f.labels[0]);
     byId("status").replaceChildren(f.kind === "command" ? span(f.name, "code") : open, ...this.#view.figures.describe(box.weight));
     byId("tip").hidden = true;
   }

@@ -1,7 +1,7 @@
 // The tables of functions and of lines, and the detail of one function.
 
 import { byId, element, hint, span, swatch } from "./dom.js";
-import { grouped, labelOf } from "./figures.js";
+import { grouped } from "./figures.js";
 import { table } from "./table.js";
 /** @import { CallRow, FunctionRow, LineRow, Weight } from "./calls.js" */
 /** @import { Go, View } from "./main.js" */
@@ -51,8 +51,10 @@ function functionColumn({ calls }, go, list) {
   const cell = (/** @type {{func: number}} */ { func }) => {
     const f = calls.meta.functions[func];
     if (f.kind === "command") return element("span", { className: "code muted" }, swatch(f.fill), `start of the stack, in ${f.name}`);
-    const properties = { className: "plain code", name: `${list} ${func}`, title: labelOf(f), onclick: () => go({ tab: "functions", func }) };
-    return element("button", properties, swatch(f.fill), f.name);
+    const properties = { className: "plain code", name: `${list} ${func}`, title: f.labels[0], onclick: () => go({ tab: "functions", func }) };
+    // Where room is short, a Go package's directories give way first.
+    const directories = /^[^ (<[]*\//.exec(f.name)?.[0] ?? "";
+    return element("button", properties, swatch(f.fill), span(directories, "directories muted"), span(f.name.slice(directories.length)));
   };
   return { title: "Function", cell, key: ({ func }) => calls.meta.functions[func].name.toLowerCase() };
 }
@@ -130,7 +132,7 @@ function detail(view, go) {
    */
   const section = (title, rows, columns) =>
     element("section", { ariaLabel: title, hidden: rows.length === 0 }, element("h3", {}, title), ...table(rows, columns, { sort: "", rows: detailRows }));
-  const exactly = `/^${labelOf(f).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$/`;
+  const exactly = `/^${f.labels[0].replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$/`;
   return [
     element("h2", { className: "code" }, element("b", {}, f.name)),
     hint(`${f.object} · ${f.kind}`),

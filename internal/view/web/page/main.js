@@ -1,7 +1,7 @@
 import { Calls } from "./calls.js";
 import { decode } from "./data.js";
 import { byId, element, inputById } from "./dom.js";
-import { Figures, grouped, labelOf, sampleCount } from "./figures.js";
+import { Figures, grouped, sampleCount } from "./figures.js";
 import { Flame } from "./flame.js";
 import { showFunctions, showLines } from "./functions.js";
 import { showQuality } from "./quality.js";
@@ -18,6 +18,7 @@ import { Timeline } from "./timeline.js";
  * @property {Figures} figures
  * @property {RegExp} [pattern] The search.
  * @property {Uint8Array} [matches] By function.
+ * @property {Calls} [matched] The samples that have a match on their paths.
  *
  * @typedef {(change: Partial<State>, isStep?: boolean) => void} Go
  */
@@ -90,15 +91,24 @@ class Page {
     return new Calls(shape, picked);
   }
 
+  /**
+   * @param {State} state
+   * @param {Calls} calls
+   */
+  #search(state, calls) {
+    if (this.#view?.calls === calls && this.#view.state.search === state.search) return this.#view;
+    const pattern = patternOf(state.search);
+    const matches = pattern && Uint8Array.from(this.#meta.functions, (f) => Number(f.kind !== "command" && pattern.test(f.labels[0])));
+    return { pattern, matches, matched: matches && calls.through(matches) };
+  }
+
   render() {
     const focused = document.activeElement?.getAttribute("name");
     const lastTab = this.#view?.state.tab;
     const state = readState();
     if (!tabs.includes(state.tab)) state.tab = tabs[0];
     const calls = this.#callsFor(state);
-    const pattern = patternOf(state.search);
-    const matches = pattern && Uint8Array.from(this.#meta.functions, (f) => Number(f.kind !== "command" && pattern.test(labelOf(f))));
-    const view = (this.#view = { state, calls, pattern, matches, figures: new Figures(calls, state.shares) });
+    const view = (this.#view = { ...this.#search(state, calls), state, calls, figures: new Figures(calls, state.shares) });
     this.#showControls(view);
     this.#timeline?.show(view);
     if (state.tab === "flame") (this.#flame ??= new Flame(view, this.#go)).show(view);
@@ -115,7 +125,7 @@ class Page {
   }
 
   /** @param {View} view */
-  #showControls({ state, calls, figures, matches }) {
+  #showControls({ state, calls, figures, matches, matched }) {
     const { whole, tree } = calls;
     for (const tab of tabs) byId(tab).hidden = tab !== state.tab;
     for (const button of byId("tabs").querySelectorAll("button")) button.ariaPressed = String(button.value === state.tab);
@@ -130,9 +140,9 @@ class Page {
     inputById("reset").disabled = state.zoom === "";
     if (inputById("search").value !== state.search) inputById("search").value = state.search;
     byId("matched").textContent = state.search && "Not a regular expression";
-    if (matches) {
+    if (matches && matched) {
       const count = matches.reduce((sum, match) => sum + match, 0);
-      byId("matched").textContent = `${figures.share(calls.through(matches))} matched, in ${grouped(count)} ${count === 1 ? "function" : "functions"}`;
+      byId("matched").textContent = `${figures.share(matched.whole)} matched, in ${grouped(count)} ${count === 1 ? "function" : "functions"}`;
     }
   }
 

@@ -9,11 +9,10 @@ const noticeableGap = 0.01;
  * Counts what all the samples of an event lack, whichever of them are picked.
  * @param {Shape} shape
  */
-function findGaps({ meta, tree, owner }) {
+function findGaps(shape) {
+  const { meta, tree, owner } = shape;
   const { node, count } = tree.current;
-  const marker = meta.functions.findIndex((f) => f.kind === "truncated");
-  const isCut = new Uint8Array(tree.func.length);
-  for (let at = 1; marker >= 0 && at < isCut.length; at++) isCut[at] = isCut[tree.parent[at]] | Number(tree.func[at] === marker);
+  const isCut = shape.under(Uint8Array.from(meta.functions, (f) => Number(f.kind === "truncated")));
   let [all, truncated, unnamed] = [0, 0, 0];
   for (let i = 0; i < node.length; i++) {
     all += count[i];

@@ -32,6 +32,17 @@ export class Shape {
   }
 
   /**
+   * Marks the nodes of some functions, and all the nodes below those.
+   * @param {Uint8Array} marked By function.
+   */
+  under(marked) {
+    const { func, parent } = this.tree;
+    const covered = new Uint8Array(func.length);
+    for (let node = 1; node < func.length; node++) covered[node] = covered[parent[node]] | marked[func[node]];
+    return covered;
+  }
+
+  /**
    * Marks the nodes that have no ancestor with the same key.
    * @param {Int32Array} keys By node, a function's number.
    */

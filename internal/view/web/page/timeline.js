@@ -1,5 +1,6 @@
 import { byId, element, inputById, span } from "./dom.js";
 import { grouped, percent } from "./figures.js";
+/** @import { Picked } from "./calls.js" */
 /** @import { Go, View } from "./main.js" */
 /** @import { Shape } from "./shape.js" */
 
@@ -7,6 +8,38 @@ const firstTracks = 20;
 const moreTracks = 200;
 const trackHeight = 20;
 const mostTicks = 10;
+
+/** Each layer of a track includes those after it, and is painted behind them. */
+const layers = ["waiting", "user", "kernel"];
+
+/**
+ * Sums the periods of some threads, or for -1 of all, by layer and then by slice.
+ * @param {Shape} shape
+ * @param {number[]} threads
+ */
+function sumTracks({ meta, tree, owner }, threads) {
+  const { slices } = meta.time;
+  const sliceLength = meta.time.slice * 1e6;
+  const sums = new Map(threads.map((thread) => [thread, new Float64Array(layers.length * slices)]));
+  const layerOf = meta.functions.map(({ kind }) => layers.indexOf(layers.includes(kind) ? kind : "user"));
+  const add = (/** @type {Float64Array | undefined} */ track, /** @type {number} */ i) => {
+    if (!track) return;
+    const top = layerOf[tree.func[owner[tree.current.node[i]]]];
+    let [slice, period] = [tree.slice[i], tree.current.period[i]];
+    // A wait is recorded when it ends, so it is drawn back from there.
+    for (let room = sliceLength / 2; top === 0 && period > room && slice >= 0; room = sliceLength) {
+      track[slice--] += room;
+      period -= room;
+    }
+    for (let layer = 0; layer <= top && slice >= 0; layer++) track[layer * slices + slice] += period;
+  };
+  const all = sums.get(-1);
+  for (let i = 0; i < tree.thread.length; i++) {
+    add(all, i);
+    add(sums.get(tree.thread[i]), i);
+  }
+  return sums;
+}
 
 /** A track for each thread of one event, the busiest first. */
 export class Timeline {
@@ -61,24 +94,11 @@ export class Timeline {
 
   /** @param {number} count */
   #extend(count) {
-    const { meta, tree, owner } = this.#shape;
     const threads = this.#order.slice(this.#rows.size, this.#rows.size + count);
-    // For each slice, all its periods and then the kernel's.
-    const sums = new Map(threads.map((thread) => [thread, new Float64Array(2 * meta.time.slices)]));
-    const isKernel = meta.functions.map((f) => f.kind === "kernel");
-    const add = (/** @type {Float64Array | undefined} */ track, /** @type {number} */ i) => {
-      if (!track) return;
-      track[2 * tree.slice[i]] += tree.current.period[i];
-      if (isKernel[tree.func[owner[tree.current.node[i]]]]) track[2 * tree.slice[i] + 1] += tree.current.period[i];
-    };
-    const all = sums.get(-1);
-    for (let i = 0; i < tree.thread.length; i++) {
-      add(all, i);
-      add(sums.get(tree.thread[i]), i);
-    }
+    const sums = sumTracks(this.#shape, threads);
     const whole = this.#periods.reduce((sum, period) => sum + period, 0);
     for (const [thread, track] of sums) {
-      const row = element("div", { className: "track" }, this.#label(thread, whole), this.#chart(track));
+      const row = element("div", { className: "track" }, this.#label(thread, whole), this.#chart(track, thread));
       this.#rows.set(thread, row);
       this.#more.before(row);
     }
@@ -102,18 +122,22 @@ export class Timeline {
     return button;
   }
 
-  /** @param {Float64Array} track */
-  #chart(track) {
+  /**
+   * @param {Float64Array} track
+   * @param {number} thread
+   */
+  #chart(track, thread) {
     const { meta, tree } = this.#shape;
     const canvas = element("canvas", { width: meta.time.slices, height: trackHeight, onpointerdown: (event) => this.#drag(canvas, event) });
     const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    // A full bar is a whole CPU, unless the track has more or the event is not time.
-    const full = Math.max(...track, tree.event.isTime ? meta.time.slice * 1e6 : 1);
-    ["user", "kernel"].forEach((kind, part) => {
-      pen.fillStyle = meta.palette.kinds.find(({ name }) => name === kind)?.shades[1] ?? "";
-      for (let slice = 0; slice < canvas.width; slice++) {
-        const height = (trackHeight * track[2 * slice + part]) / full;
-        pen.fillRect(slice, trackHeight, 1, -(part === 0 ? Math.ceil(height) : height));
+    const { slices } = meta.time;
+    // A full bar is all of one thread's time, or else the track's peak.
+    const full = tree.event.isTime && thread >= 0 ? meta.time.slice * 1e6 : Math.max(...track, 1);
+    layers.forEach((kind, layer) => {
+      pen.fillStyle = meta.palette.kinds.find(({ name }) => name === kind)?.shades[0] ?? "";
+      for (let slice = 0; slice < slices; slice++) {
+        const height = (trackHeight * track[layer * slices + slice]) / full;
+        pen.fillRect(slice, trackHeight, 1, -(kind === "kernel" ? height : Math.ceil(height)));
       }
     });
     return canvas;
@@ -149,6 +173,19 @@ export class Timeline {
     inputById("to").value = String((to * slice) / 1000);
   }
 
+  /**
+   * The options that pick the same samples on the command line.
+   * @param {Picked} picked
+   */
+  #options({ thread, from, to }) {
+    const { time, threads } = this.#shape.meta;
+    const seconds = (/** @type {number} */ ms) => `${Math.floor(ms / 1000)}.${String(ms % 1000).padStart(3, "0")}`;
+    const options = [];
+    if (to - from < time.slices) options.push(`--time ${seconds(time.start + from * time.slice)},${seconds(time.start + to * time.slice - 1)}999999`);
+    if (thread >= 0) options.push(`--tid ${threads[thread].tid} --percentage relative`);
+    return options.join(" ");
+  }
+
   /** @param {View} view */
   show({ calls: { picked }, state }) {
     this.#thread = picked.thread;
@@ -160,6 +197,8 @@ export class Timeline {
       row.children[0].ariaPressed = String(thread >= 0 && thread === picked.thread);
     }
     inputById("clear").disabled = Boolean(this.#range.hidden) && picked.thread < 0;
+    byId("equivalent").textContent = this.#options(picked);
+    byId("how").hidden = byId("equivalent").textContent !== "";
     byId("threads").hidden = state.folded;
     byId("fold").ariaExpanded = String(!state.folded);
     byId("fold").onclick = () => this.#go({ folded: !state.folded });

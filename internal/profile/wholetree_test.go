@@ -1,0 +1,66 @@
+package profile
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/timeline"
+)
+
+// Callchains here may be absent, recursive, or start elsewhere than the sample.
+func TestCallTreeAddsUpToTheTable(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var b Builder
+		for range rapid.IntRange(1, 40).Draw(t, "samples") {
+			var stack []FrameID
+			for _, address := range rapid.SliceOfN(rapid.Uint64Range(1, 4), 1, 6).Draw(t, "stack") {
+				stack = append(stack, b.Intern(address, NoObject, 0, abi.ModeUser, false))
+			}
+			context := Context{Event: rapid.Int32Range(0, 1).Draw(t, "event"), Tid: rapid.Int32Range(1, 3).Draw(t, "tid")}
+			b.Add(b.InternContext(context), stack, Weight{1, rapid.Uint64Range(1, 9).Draw(t, "period")})
+		}
+		p, err := New(&b, timeline.New(), nil, Detail{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		tabulator := p.Tabulate(Query{Keys: KeysNamed(KeySymbol), Children: true, Filter: Filter{Tids: []int32{1, 2}}})
+		inverted := rapid.Bool().Draw(t, "inverted")
+		table, tree := tabulator.Table([]int32{0}), tabulator.CallTree(0, CallTreeOptions{Inverted: inverted})
+
+		var self, total [5]uint64 // by address
+		ends := make([]Weight, len(tree.Nodes))
+		for i, end := range tree.Ends {
+			ends[end].Add(p.Samples[i].Weight)
+		}
+		var walk func(id int32, above []uint64)
+		walk = func(id int32, above []uint64) {
+			for child := range tree.Children(id) {
+				node := tree.Nodes[child]
+				address := tree.Label(node.Label).Number
+				if node.Parent != id || node.Self != ends[child] {
+					t.Fatalf("node %d under %d is %+v, and its samples weigh %v", child, id, node, ends[child])
+				}
+				if !slices.Contains(above, address) {
+					total[address] += node.Total.Period
+				}
+				if !inverted {
+					self[address] += node.Self.Period
+				} else if id == 0 {
+					self[address] += node.Total.Period
+				}
+				walk(child, append(above, address))
+			}
+		}
+		if walk(0, nil); tree.Nodes[0].Total != table.Kept[0] {
+			t.Fatalf("the root has %v, want %v", tree.Nodes[0].Total, table.Kept[0])
+		}
+		for i := range table.Rows {
+			if at, stat := table.Value(&table.Rows[i], 0).Number, table.Rows[i].Stats[0]; self[at] != stat.Period || total[at] != stat.Children {
+				t.Fatalf("%d has self %d and total %d, want %+v", at, self[at], total[at], stat)
+			}
+		}
+	})
+}
