@@ -36,13 +36,7 @@ func (g *Grain) context(s *Sample) (pid, tid, cpu int32, time uint64) {
 // Profile reads the whole source and sums its samples.
 func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
 	s.Expected = grain.Detail
-	err := s.run(func(window *window) error {
-		return parallel.Each(len(window.ready), func(worker, index int) error {
-			s.worker(worker).sum(window.ready[index], &grain)
-			return nil
-		})
-	})
-	if err != nil {
+	if err := s.run(s.summing(&grain)); err != nil {
 		return nil, err
 	}
 	total := &s.worker(0).samples
@@ -52,4 +46,14 @@ func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
 		}
 	}
 	return profile.New(total, s.Timeline, s.Resolver, grain.Detail)
+}
+
+// summing returns a visitor that has the workers sum each window's samples.
+func (s *Session) summing(grain *Grain) func(*window) error {
+	return func(window *window) error {
+		return parallel.Each(len(window.ready), func(worker, index int) error {
+			s.worker(worker).sum(window.ready[index], grain)
+			return nil
+		})
+	}
 }

@@ -5,6 +5,7 @@ package analyze
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/locate"
@@ -41,6 +42,9 @@ type Session struct {
 	// Expected is the detail in which frames will be described. Setting it before the pass saves time.
 	Expected profile.Detail
 
+	// Position is how far into its file the pass is, in bytes. Any goroutine may read it.
+	Position atomic.Int64
+
 	source  Source
 	events  []*perfdata.Event // what each recorded event's samples count as
 	options Options
@@ -57,7 +61,6 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 	if len(options.CPUs) > 0 && !slices.ContainsFunc(source.Header().Events, hasCPU) {
 		return nil, errors.New("this recording does not say which CPU each sample is from; record with --sample-cpu or -a")
 	}
-	delayCollection()
 	s := &Session{
 		Header: source.Header(), Timeline: timeline.New(), Resolver: symbol.NewResolver(finder),
 		source: source, events: source.Header().Events, options: options, workers: make([]*Worker, parallel.Workers()),

@@ -60,6 +60,7 @@ type pass struct {
 
 // run reads the whole source, and calls visit for each window.
 func (s *Session) run(visit func(*window) error) error {
+	delayCollection()
 	p := &pass{Session: s, visit: visit}
 	p.untimed = !slices.ContainsFunc(s.Header.Events, func(e *perfdata.Event) bool {
 		return e.Attr.Has(abi.AttrSampleIDAll) && e.Attr.SampleType.Has(abi.SampleTime)
@@ -111,7 +112,9 @@ func (s *Session) readBatches() (batches <-chan *perfdata.Batch, stop func() err
 	})
 }
 
-func (p *pass) add(batch *perfdata.Batch) error {
+// take keeps a batch for the next window.
+func (p *pass) take(batch *perfdata.Batch) {
+	p.Position.Store(batch.Offset + int64(len(batch.Data)))
 	c := &chunk{Batch: batch, order: p.Header.Order}
 	if p.untimed {
 		p.timeByPosition(c)
@@ -126,7 +129,10 @@ func (p *pass) add(batch *perfdata.Batch) error {
 	}
 	p.fresh, p.heldBytes = append(p.fresh, c), p.heldBytes+len(c.Data)
 	p.latest = max(p.latest, c.MaxTime)
-	if !c.EndsRound && !p.untimed {
+}
+
+func (p *pass) add(batch *perfdata.Batch) error {
+	if p.take(batch); !batch.EndsRound && !p.untimed {
 		return nil
 	}
 	until := p.latestBefore

@@ -16,6 +16,9 @@ import (
 // ErrUnsupported is in the error for an event that this machine cannot count, or not in the way asked.
 var ErrUnsupported = errors.New("not supported")
 
+// CPUsDenied is the error for a user who may not watch whole CPUs.
+type CPUsDenied struct{ error }
+
 // Setting returns a number from /proc/sys/kernel, or the kernel's default where that cannot be read.
 func Setting(name string, standard int) int {
 	text, _ := os.ReadFile("/proc/sys/kernel/" + name)
@@ -82,7 +85,7 @@ func explainDenial(e *event.Event, at Place) error {
 	case len(owner) > 0 && owner[0] != strconv.Itoa(os.Getuid()):
 		return fmt.Errorf("no permission to watch process %d, which belongs to user %s; run as that user or as root", at.Thread.Pid, owner[0])
 	case at.Thread.Tid == Any && level > 0:
-		return needs("watch whole CPUs", 0, ", or watch one program: give a command or -p PID")
+		return CPUsDenied{needs("watch whole CPUs", 0, ", or watch one program: give a command or -p PID")}
 	case level > 2:
 		return needs("open events", 2, "")
 	case !e.Attr.Has(abi.AttrExcludeKernel) && level > 1:

@@ -17,6 +17,7 @@ import (
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/view/annotate"
 	"github.com/perfx/perfx/internal/view/text"
+	"github.com/perfx/perfx/internal/view/tui"
 )
 
 type annotateFlags struct {
@@ -63,6 +64,7 @@ func newAnnotateCommand() *cobra.Command {
 	flags.VarP(switchFunc(func(on bool) { f.browser = f.browser && !on }), "stdio", "", "print addresses, as objdump does")
 	optionalValue(flags, "stdio", "true")
 	flags.BoolVar(&f.browser, "stdio2", false, "print labels and arrows, as the browser does")
+	registerBrowser(flags)
 	flags.StringVar(&f.color, "stdio-color", "auto", "`when` to color hot instructions: auto, always or never")
 	optionalSeparateValue(flags, "stdio-color", "always")
 	flags.BoolVar(&f.group, "group", false, "show all events side by side; --no-group gives each its own listing")
@@ -93,6 +95,10 @@ func (f *annotateFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err != nil {
 		return err
 	}
+	browses, err := wantsBrowser(cmd.Flags(), "stdio", "stdio2", "stdio-color", "quiet")
+	if err != nil {
+		return err
+	}
 	options, err := f.annotation.checked()
 	if err != nil {
 		return err
@@ -102,13 +108,18 @@ func (f *annotateFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err != nil {
 		return err
 	}
-	p, err := session.Profile(analyze.Grain{Blocks: slices.ContainsFunc(session.Header.Events, analyze.HasBranches)})
+	p, err := load(cmd, session, analyze.Grain{Blocks: slices.ContainsFunc(session.Header.Events, analyze.HasBranches)})
 	if err != nil {
 		return err
 	}
 	defer f.reading.finish(cmd, r, session)
 	job := annotateJob{annotateFlags: f, cmd: cmd, page: page, annotator: annotation.New(p, session.Header, &f.reading.filter, options), said: map[string]bool{}}
 	for _, group := range grouping(cmd.Flags(), f.group).Groups(p, session.Header.Events) {
+		if browses {
+			if function := job.firstFunction(group); function != nil {
+				return job.browse(session, p, group, function)
+			}
+		}
 		if err := job.writeGroup(group, session.Header.Events[group.Leader]); err != nil {
 			return err
 		}
@@ -127,6 +138,36 @@ type annotateJob struct {
 	others            []string // the sampled functions that were not asked for
 	failures          []error  // one for each cause
 	written, tooLight int
+}
+
+// firstFunction returns the hottest function that was asked for and that has a listing, or nil.
+func (j *annotateJob) firstFunction(group text.Group) *annotation.Function {
+	for _, function := range j.annotator.Functions(group.Events) {
+		if j.symbol == "" || profile.IsCalled(function.Name, j.symbol) {
+			if _, err := j.annotator.Annotate(function.Function, group.Events); err == nil {
+				return &function.Function
+			}
+		}
+	}
+	return nil
+}
+
+// browse starts at a function, with the table of all functions behind it.
+func (j *annotateJob) browse(session *analyze.Session, p *profile.Profile, group text.Group, function *annotation.Function) error {
+	layout, err := text.NewLayout("dso,symbol", "", text.Overhead)
+	if err != nil {
+		return err
+	}
+	plan := &tablePlan{
+		report: text.Report{Layout: layout, Grouping: grouping(j.cmd.Flags(), j.group), PercentLimit: j.percentLimit},
+		query:  profile.Query{Keys: layout.Keys(), Filter: j.reading.filter, Style: j.reading.style},
+	}
+	options, err := browserOptions(j.input.name(), session.Header, plan, &j.annotation)
+	if err != nil {
+		return err
+	}
+	options.Function, options.Event = function, group.Leader
+	return tui.Run(options, &tui.Snapshot{Profile: p, Notices: sessionNotices(session)})
 }
 
 func (j *annotateJob) writeGroup(group text.Group, leader *perfdata.Event) error {

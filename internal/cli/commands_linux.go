@@ -7,6 +7,7 @@ func recordingCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newProfileCommand(),
 		newRecordCommand(),
+		newTopCommand(),
 		newStatCommand(),
 		newCompareCommand(),
 		newListCommand(),

@@ -79,6 +79,8 @@ func (f *finderFlags) finder(cmd *cobra.Command, header *perfdata.Header) (*loca
 	return finder, nil
 }
 
+const eraseLine = "\r\x1b[K"
+
 // downloadBar is one line of a terminal, which shows whichever download moved last.
 type downloadBar struct {
 	mutex sync.Mutex
@@ -86,7 +88,7 @@ type downloadBar struct {
 }
 
 func (b *downloadBar) show(object string, done, total int64) {
-	const width, eraseLine = 20, "\r\x1b[K"
+	const width = 20
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if done == total {

@@ -87,7 +87,11 @@ func (f *readingFlags) finish(cmd *cobra.Command, r *perfdata.Reader, session *a
 	if f.quiet {
 		return
 	}
-	for _, text := range slices.Concat(session.Resolver.Finder.Warnings(), session.Resolver.LinesNotices(), session.Quality.Notices()) {
+	for _, text := range sessionNotices(session) {
 		notice(cmd, "%s", text)
 	}
+}
+
+func sessionNotices(session *analyze.Session) []string {
+	return slices.Concat(session.Resolver.Finder.Warnings(), session.Resolver.LinesNotices(), session.Quality.Notices())
 }

@@ -53,7 +53,10 @@ The exit status is the command's.`,
 	return cmd
 }
 
-const maxCompression = 22
+const (
+	maxCompression   = 22
+	frequencyLimited = "sampling at %d Hz, which is all that kernel.perf_event_max_sample_rate allows"
+)
 
 func (f *recordFlags) register(flags *pflag.FlagSet) {
 	f.target.register(flags)
@@ -104,7 +107,7 @@ func (f *recordFlags) record(cmd *cobra.Command, workload []string, tell func(st
 		say("%s", warning)
 	}
 	if limit := capture.MaxFrequency(); options.Sampling.Frequency > limit {
-		say("sampling at %d Hz, which is all that kernel.perf_event_max_sample_rate allows", limit)
+		say(frequencyLimited, limit)
 	}
 	if !f.noCache {
 		options.Cache = cacheDir(cmd)

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/view/tui"
 )
 
 type reportFlags struct {
@@ -40,6 +42,7 @@ func newReportCommand() *cobra.Command {
 	f.table.register(flags)
 	f.annotation.register(flags)
 	flags.Bool("stdio", false, "print the report as text")
+	registerBrowser(flags)
 	f.table.hardware.register(flags)
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print the rows and nothing else")
 	flags.BoolVarP(&f.reading.filter.HideUnnamed, "hide-unresolved", "U", false, "keep only the samples in functions that have a name")
@@ -48,6 +51,10 @@ func newReportCommand() *cobra.Command {
 }
 
 func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
+	browses, err := wantsBrowser(cmd.Flags(), "stdio", "field-separator", "column-widths", "quiet", "header", "show-info", "total-cycles", "branch-history")
+	if err != nil {
+		return err
+	}
 	if done, err := f.inspect.show(cmd.OutOrStdout(), r); done {
 		return err
 	}
@@ -63,11 +70,19 @@ func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err != nil {
 		return err
 	}
-	p, err := session.Profile(plan.grain)
+	if browses {
+		plan.grain = forBrowser(plan.grain, session.Header)
+	}
+	p, err := load(cmd, session, plan.grain)
 	if err != nil {
 		return err
 	}
-	if err := plan.report.Write(cmd.OutOrStdout(), p.Tabulate(plan.query), session.Header.Events, session.Quality.Lost()); err != nil {
+	if browses && len(p.Samples) > 0 {
+		err = f.browse(plan, session.Header, p, slices.Concat(r.Stats().Notices(), sessionNotices(session)))
+	} else {
+		err = plan.report.Write(cmd.OutOrStdout(), p.Tabulate(plan.query), session.Header.Events, session.Quality.Lost())
+	}
+	if err != nil {
 		return err
 	}
 	if !f.reading.quiet {
@@ -78,6 +93,17 @@ func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 		return explainFormats(cmd, session)
 	}
 	return nil
+}
+
+func (f *reportFlags) browse(plan *tablePlan, header *perfdata.Header, p *profile.Profile, notices []string) error {
+	options, err := browserOptions(f.input.name(), header, plan, &f.annotation)
+	if err != nil {
+		return err
+	}
+	if _, gap := nameGap(p); gap != "" && plan.grain.Traced == nil {
+		notices = append(notices, gap)
+	}
+	return tui.Run(options, &tui.Snapshot{Profile: p, Notices: notices})
 }
 
 // explainGaps says why a report is empty, or where to look when over 1% of it has no name.
@@ -97,18 +123,28 @@ func (f *reportFlags) explainGaps(cmd *cobra.Command, plan *tablePlan, p *profil
 // nameGap counts a profile's samples. If over 1% have no name, it also says where to look.
 func nameGap(p *profile.Profile) (sampled uint64, gap string) {
 	var unnamed uint64
-	advice := ""
-	for _, use := range p.Objects() {
+	uses := p.Objects()
+	for _, use := range uses {
 		sampled, unnamed = sampled+use.Sampled.Count, unnamed+use.Unnamed.Count
-		if advice == "" && use.Unnamed.Count > 0 && use.Object != nil && use.Object.Runtime != nil {
+	}
+	if unnamed*100 <= sampled {
+		return sampled, ""
+	}
+	gap = fmt.Sprintf("%.1f%% of the samples have no function name; 'perfx symbols' says why, and how to get them", 100*float64(unnamed)/float64(sampled))
+	if advice := generatedCodeAdvice(p, uses); advice != "" {
+		gap += "; " + advice
+	}
+	return sampled, gap
+}
+
+// generatedCodeAdvice says how to get names for the most sampled generated code that has none.
+func generatedCodeAdvice(p *profile.Profile, uses []profile.ObjectUse) string {
+	for _, use := range uses {
+		if use.Unnamed.Count > 0 && use.Object != nil && use.Object.Runtime != nil {
 			if flag := p.Resolver.Table(use.Object).JITAdvice(); flag != "" {
-				advice = "; for generated code, " + flag
+				return "for generated code, " + flag
 			}
 		}
 	}
-	if unnamed*100 > sampled {
-		gap = fmt.Sprintf("%.1f%% of the samples have no function name; 'perfx symbols' says why, and how to get them%s",
-			100*float64(unnamed)/float64(sampled), advice)
-	}
-	return sampled, gap
+	return ""
 }

@@ -29,6 +29,7 @@ type tableFlags struct {
 	sort, fields, parent, percentage    string
 	children, inverted, group, rawTrace bool
 	counts, periods, modes, onlyParents bool
+	usualSort                           string // of a command that has its own
 	quantum                             time.Duration
 }
 
@@ -128,7 +129,7 @@ func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tabl
 	}}
 	p.query.Filter.Sides = chosenSides(f.flags)
 	traced := newTraceKeys(header, f.rawTrace)
-	usualSort = traced.usualSort(usualSort)
+	usualSort = cmp.Or(f.usualSort, traced.usualSort(usualSort))
 	if p.report.Layout, err = f.layout(p.query.Children, usualSort, traced); err != nil {
 		return nil, err
 	}

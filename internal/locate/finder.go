@@ -25,6 +25,8 @@ type Options struct {
 	GuestVmlinux  string
 
 	Debuginfod *Debuginfod
+	// Mapped returns the file that a running process has mapped, which it has verified, by its identity's BuildID; or nil.
+	Mapped func(id string) *object.File
 }
 
 // Origin is what a recording says about where it was made. Unknown fields are empty.
@@ -46,7 +48,6 @@ type Finder struct {
 	modules memo[string, map[string]string]
 
 	mutex    sync.Mutex
-	offered  map[Identity]*object.File
 	warnings []string
 }
 
@@ -70,7 +71,7 @@ func (m *memo[K, V]) get(key K, compute func() V) V {
 func NewFinder(options Options, origin Origin) *Finder {
 	return &Finder{
 		options: options, origin: origin, cache: Cache{options.CacheDir},
-		lists: new(memo[string, opened[*kallsyms.List]]), offered: map[Identity]*object.File{},
+		lists: new(memo[string, opened[*kallsyms.List]]),
 	}
 }
 
@@ -86,17 +87,11 @@ func (f *Finder) Find(identity Identity) *Found {
 	})
 }
 
-// Offer names the file that a running process has mapped, which the caller has verified. It must come before Find.
-func (f *Finder) Offer(identity Identity, file *object.File) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.offered[identity] = file
-}
-
-func (f *Finder) offeredFor(identity Identity) *object.File {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	return f.offered[identity]
+func (f *Finder) mapped(identity *Identity) *object.File {
+	if f.options.Mapped == nil {
+		return nil
+	}
+	return f.options.Mapped(identity.BuildID)
 }
 
 // Warnings lists what went wrong so far with the files and servers that the user named.

@@ -79,7 +79,11 @@ func (f *Found) readJIT(part Part, parse func(io.Reader) (*jit.Code, error), ori
 		f.Reject(original.Path, errors.New(string(reason)))
 		return nil, Source{}
 	}
-	candidates = append(candidates, f.rooted(InJITMap, original.Path))
+	if path := f.livePath(part, original.Path); path != "" {
+		candidates = append(candidates, candidate{place: InJITMap, path: path})
+	} else {
+		candidates = append(candidates, f.rooted(InJITMap, original.Path))
+	}
 	if f.root() != "" {
 		candidates = append(candidates, f.rooted(InJITMap, filepath.Base(original.Path)))
 	}
@@ -102,6 +106,41 @@ func (f *Found) readJIT(part Part, parse func(io.Reader) (*jit.Code, error), ori
 		f.Reject(c.path, err)
 	}
 	return nil, Source{}
+}
+
+// livePath reaches a file of a process that is being sampled, which may be in a container. It is empty for any other process.
+func (f *Found) livePath(part Part, path string) string {
+	if !f.finder.origin.RecordedAt.IsZero() || f.root() != "" {
+		return ""
+	}
+	root, ownPid := processView(f.Pid)
+	if root == "" {
+		return ""
+	}
+	if part == PartPerfMap {
+		path = JITMapPath(ownPid)
+	}
+	return filepath.Join(root, filepath.Join("/", path))
+}
+
+// Stamp changes when a file does.
+type Stamp struct {
+	part           Part
+	size, modified int64
+}
+
+// JITStamps has a stamp for the perf map and for the jitdump, which may be nil, of a process that is being sampled.
+// It has none for a file that is not there, or once the process has ended.
+func (f *Found) JITStamps(dump *Identity) (stamps []Stamp) {
+	add := func(part Part, path string) {
+		if info, err := os.Stat(f.livePath(part, path)); err == nil {
+			stamps = append(stamps, Stamp{part, info.Size(), info.ModTime().UnixNano()})
+		}
+	}
+	if add(PartPerfMap, ""); dump != nil {
+		add(PartJITDump, dump.Path)
+	}
+	return stamps
 }
 
 // checkUncopied judges a map or dump of which the recorder kept no copy. The inode is zero if it is not known.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 	"time"
 	"unsafe"
 
@@ -124,3 +125,13 @@ func sameGeneration(path string, recorded uint64) bool {
 
 // processStart returns the zero time for a process that is not running.
 func processStart(pid int32) time.Time { return capture.StartTime(int(pid)) }
+
+// processView returns a running process's root directory, and the pid that it sees itself. The root is empty if it has ended.
+func processView(pid int32) (root string, ownPid int32) {
+	pids, root := capture.StatusField(int(pid), "NSpid"), capture.ProcPath(int(pid), "root")
+	if _, err := os.Stat(root); err != nil || len(pids) == 0 {
+		return "", 0
+	}
+	own, _ := strconv.ParseInt(pids[len(pids)-1], 10, 32) // the kernel wrote it
+	return root, int32(own)
+}

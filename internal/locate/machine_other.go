@@ -25,3 +25,5 @@ func creation(string) time.Time { return time.Time{} }
 func sameGeneration(string, uint64) bool { return true }
 
 func processStart(int32) time.Time { return time.Time{} }
+
+func processView(int32) (root string, ownPid int32) { return "", 0 }

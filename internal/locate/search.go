@@ -93,7 +93,7 @@ func (f *Found) findCode() {
 	if !f.isELF() {
 		return
 	}
-	if file := f.finder.offeredFor(f.Identity); file != nil {
+	if file := f.finder.mapped(&f.Identity); file != nil {
 		f.Code, f.code = file, Source{Place: InObject, Path: f.Path, File: file}
 		return
 	}

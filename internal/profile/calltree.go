@@ -16,6 +16,8 @@ type TreeOptions struct {
 	Threshold float64
 	Whole     uint64
 	Relative  bool
+	// FromRow starts the paths of a row's own samples at the row too, so that a tree is only its callers or only its callees.
+	FromRow bool
 	// Histories says that the profile has them, and that nodes are to sum their branches.
 	Histories bool
 }
@@ -84,12 +86,15 @@ func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
 		if options.Histories {
 			f.ends = append(f.appendEnds(f.ends, sample), -1)
 		}
-		if give(s, t.sites.of[t.ownSite(stack[0])], start{int32(first), int32(i)}); !t.Children {
-			continue
+		own := t.sites.of[t.ownSite(stack[0])]
+		if !options.FromRow {
+			if give(s, own, start{int32(first), int32(i)}); !t.Children {
+				continue
+			}
 		}
 		sites = f.appendPath(sites[:0], stack[1:], t.sites.of)
 		for depth, site := range sites {
-			if wantedSites[site] {
+			if wantedSites[site] && (t.Children || site == own) {
 				give(s, site, start{int32(first + depth), int32(i)})
 			}
 		}
@@ -127,6 +132,9 @@ func (f *Forest) Label(frame int32) []Value { return f.labels.tuple(frame) }
 // Grower builds trees for one goroutine.
 type Grower struct {
 	*Forest
+	// Least, if it is above the forest's threshold, is the smallest period that the next trees show.
+	Least float64
+
 	branchOf       []int32 // by label, one more than its index among the current node's branches
 	trails, spares []trail
 }
@@ -199,7 +207,7 @@ func (g *Grower) grow(node *Node, trails, spare []trail) {
 
 // partition copies the trails of each branch that is shown together into dst, and returns those branches in order.
 func (g *Grower) partition(dst, trails []trail, branches []branch, siblings uint64) []branch {
-	least, kept := g.least, 0
+	least, kept := max(g.least, g.Least), 0
 	if g.options.Relative {
 		least = float64(siblings) * g.options.Threshold / 100
 	}

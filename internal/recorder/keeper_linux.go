@@ -35,7 +35,7 @@ type keeper struct {
 	modules func() []abi.Mmap
 	jit     *jitfiles.Keeper
 	bpf     *bpfKeeper
-	mapped  *mappedFiles // nil unless stacks are unwound while recording
+	mapped  *mappedFiles // nil unless the recording is live, or its stacks are unwound as it is made
 
 	parents   map[int32]int32        // of the living processes that we saw start
 	versions  map[fileVersion]string // content ids

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -24,6 +25,10 @@ type output struct {
 	moved    bool   // somebody else has renamed or deleted it
 	isPipe   bool
 	isStdout bool // the workload must then keep out of it
+
+	// A live recording has no file, but a reader in this process, which also wants the code that was mapped.
+	reader io.Writer
+	files  *mappedFiles
 }
 
 func openOutput(path string) (*output, error) {
@@ -143,6 +148,9 @@ func (o *output) createBeside() error {
 }
 
 func (o *output) newWriter(header *perfdata.Header) (*perfdata.Writer, error) {
+	if o.reader != nil {
+		return perfdata.NewPipeWriter(o.reader, header)
+	}
 	if o.isPipe {
 		return perfdata.NewPipeWriter(o.file, header)
 	}

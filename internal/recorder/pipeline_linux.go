@@ -60,7 +60,8 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 	}
 	p.waits = newWaits(stream, p.header)
 	p.keeper = newKeeper(options.Cache, stream, p.header)
-	if p.stacks = newUnwinding(options.Cache, stream, p.header); p.stacks != nil {
+	p.keeper.mapped = out.files
+	if p.stacks = newUnwinding(options.Cache, out.files, stream, p.header); p.stacks != nil {
 		p.keeper.mapped = p.stacks.files
 		if level := &p.header.Compression.Level; *level > 0 {
 			*level = max(*level, chainCompression)

@@ -34,8 +34,6 @@ type unwinding struct {
 	stream  *capture.Stream
 	stored  map[*abi.Layout]*abi.Layout // by the layout in the rings
 	files   *mappedFiles
-	finder  *locate.Finder
-	offered int // objects
 	ballast []byte
 
 	timeline *timeline.Timeline
@@ -58,8 +56,8 @@ func storedAttr(attr abi.Attr) abi.Attr {
 	return attr
 }
 
-// newUnwinding returns nil if no event needs it.
-func newUnwinding(cacheDir string, stream *capture.Stream, header *perfdata.Header) *unwinding {
+// newUnwinding returns nil if no event needs it. The files are nil unless someone else needs them too.
+func newUnwinding(cacheDir string, files *mappedFiles, stream *capture.Stream, header *perfdata.Header) *unwinding {
 	stored := map[*abi.Layout]*abi.Layout{}
 	for _, e := range stream.Events {
 		if capture.IsAuto(&e.Attr) {
@@ -69,10 +67,14 @@ func newUnwinding(cacheDir string, stream *capture.Stream, header *perfdata.Head
 	if len(stored) == 0 {
 		return nil
 	}
+	var ballast []byte
+	if files == nil { // otherwise the recording is live, and has no end to put a collection past
+		files, ballast = new(mappedFiles), make([]byte, ballastSize)
+	}
 	origin := locate.Origin{Arch: header.Arch, Hostname: header.Hostname, OSRelease: header.OSRelease}
-	finder, spaces := locate.NewFinder(locate.Options{CacheDir: cacheDir}, origin), timeline.New()
+	finder, spaces := locate.NewFinder(locate.Options{CacheDir: cacheDir, Mapped: files.get}, origin), timeline.New()
 	return &unwinding{
-		stream: stream, stored: stored, files: new(mappedFiles), finder: finder, ballast: make([]byte, ballastSize),
+		stream: stream, stored: stored, files: files, ballast: ballast,
 		timeline: spaces, cursor: spaces.NewCursor(), unwinder: unwind.NewTables(finder, header.Arch).NewUnwinder(),
 	}
 }
@@ -105,13 +107,6 @@ func (u *unwinding) learn(sideband []byte) {
 		origin, _ := layout.Trailer(record)
 		u.timeline.Apply(layout, record, origin.Time)
 	}
-	objects := u.timeline.Objects()
-	for _, o := range objects[u.offered:] {
-		if file := u.files.get(o.BuildID); file != nil {
-			u.finder.Offer(o.Identity, file)
-		}
-	}
-	u.offered = len(objects)
 }
 
 // unwind replaces the user part of the sample's callchain.

@@ -3,6 +3,7 @@ package symbol
 import (
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/perfx/perfx/internal/jit"
 	"github.com/perfx/perfx/internal/locate"
@@ -38,7 +39,7 @@ func (r *Resolver) Version(object *timeline.Object, address, time uint64) uint32
 
 func (x *jitIndex) load(address uint64, version uint32) *jit.Load {
 	if x.dump != nil {
-		if version > 0 {
+		if version > 0 && int(version) <= len(x.dump.Loads) { // a running process may have cut its dump short
 			if load := &x.dump.Loads[version-1]; address-load.Start < load.Size {
 				return load
 			}
@@ -72,6 +73,8 @@ func (x *jitIndex) line(address uint64, version uint32) (line Line) {
 }
 
 func (t *Table) loadJIT() {
+	t.read = reading{stamps: t.jitStamps(), at: time.Now()}
+	defer func() { t.read.took = time.Since(t.read.at) }()
 	x := &jitIndex{}
 	x.perfMap, t.Source = t.Found.PerfMap()
 	if runtime := t.Object.Runtime; runtime != nil && runtime.Dump != nil {

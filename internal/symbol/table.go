@@ -33,6 +33,7 @@ type Table struct {
 	layout   *object.File // whose segments turn offsets into addresses; nil if they differ by slide
 	slide    uint64
 	debug    debugInfo
+	read     reading // of generated code
 }
 
 // index finds the symbol that covers an address.

@@ -73,15 +73,16 @@ type process struct {
 }
 
 func newProcess(arch string, data []byte) process {
-	history, finder := timeline.New(), locate.NewFinder(locate.Options{}, locate.Origin{Arch: arch})
+	const programID = "the program"
+	program, _ := object.Parse(data) // nil if it is damaged
+	mapped := func(id string) *object.File { return map[string]*object.File{programID: program}[id] }
+	history, finder := timeline.New(), locate.NewFinder(locate.Options{Mapped: mapped}, locate.Origin{Arch: arch})
+	history.SetBuildID(abi.ModeUser, 1, "/absent/program", []byte(programID))
 	for start, path := range map[uint64]string{programAt: "/absent/program", jitAt: "//anon", missingAt: "/absent/library"} {
 		history.Map(&abi.Mmap{Misc: abi.Misc(abi.ModeUser), Pid: 1, Tid: 1, Start: start, Len: 0x1000, Prot: abi.ProtExec, Path: path}, 1)
 	}
 	history.Map(&abi.Mmap{Misc: abi.Misc(abi.ModeUser), Pid: 1, Tid: 1, Start: dataAt, Len: 0x1000, Prot: abi.ProtRead, Path: "/absent/program"}, 1)
 	space := history.NewCursor().At(1, 1, 2).User
-	if file, err := object.Parse(data); err == nil {
-		finder.Offer(space.Find(programAt).Object.Identity, file)
-	}
 	return process{NewTables(finder, arch).NewUnwinder(), space}
 }
 

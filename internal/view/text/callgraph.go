@@ -99,7 +99,8 @@ func (g *CallGraph) UseAddresses() {
 // NeedsLines reports whether frames are named with their source lines.
 func (g *CallGraph) NeedsLines() bool { return g.Mode != GraphNone && g.key != byFunction }
 
-func (g *CallGraph) keys() []*profile.Key {
+// Keys name the frames.
+func (g *CallGraph) Keys() []*profile.Key {
 	switch g.key {
 	case byAddress:
 		return profile.KeysNamed(profile.KeySymbol, profile.KeyLine, profile.KeySymbolPlus)

@@ -33,10 +33,12 @@ type Report struct {
 	Separator    string // between fields, in place of two spaces
 	Widths       []int  // by column; zero fits the contents
 	PercentLimit float64
-	Relative     bool // shares are of the samples that pass the filter, not of all
-	Verbose      bool // give each symbol's address and source
-	Quiet        bool // print only the rows
-	AfterHeader  bool // the recording's header has been printed
+	MaxRows      int    // of each table; zero is all
+	Heading      string // takes the place of the comments around a recording's tables
+	Relative     bool   // shares are of the samples that pass the filter, not of all
+	Verbose      bool   // give each symbol's address and source
+	Quiet        bool   // print only the rows
+	AfterHeader  bool   // the recording's header has been printed
 
 	Mode      profile.TraitParts // Branches, Accesses or Histories, as in the profile's grain; zero for plain samples
 	Blocks    bool               // list blocks in place of rows
@@ -77,10 +79,16 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 			return err
 		}
 	}
+	if r.Heading != "" {
+		return nil
+	}
 	return comment([]byte("#\n# (Tip: 'perfx report --help' shows how to sort, filter and fold this report)\n#\n"))
 }
 
 func (r *Report) appendPreamble(dst []byte, filter *profile.Filter, lost uint64) []byte {
+	if r.Heading != "" {
+		return fmt.Appendf(dst, "# %s\n", safetext.Clean(r.Heading))
+	}
 	if !r.AfterHeader { // scripts count on perf's first two lines
 		dst = append(dst, "# To display the perf.data header info, please use --header/--header-only options.\n#\n"...)
 	}

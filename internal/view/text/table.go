@@ -42,7 +42,9 @@ func (r Report) newTable(sums *profile.Table) *table {
 		return percent(row.Stats[0].Children, t.totals[0].Period) < r.PercentLimit
 	})
 	sums.Sort(r.Layout.Criteria()...)
-	t.rows = sums.Rows
+	if t.rows = sums.Rows; r.MaxRows > 0 {
+		t.rows = t.rows[:min(len(t.rows), r.MaxRows)]
+	}
 	for i := range r.Layout.Shown {
 		t.measure(i)
 	}
@@ -113,13 +115,17 @@ func (t *table) separator() string {
 	return "  "
 }
 
+func (t *table) title(at int) string {
+	if column := &t.Layout.Shown[at]; column.Name != Overhead || !t.Children {
+		return column.Title
+	}
+	return "Self"
+}
+
 func (t *table) appendTitles(dst []byte) []byte {
 	var titles, rules []string
 	for at, column := range t.Layout.Shown {
-		title, width := column.Title, t.widths[at]
-		if column.Name == Overhead && t.Children {
-			title = "Self"
-		}
+		title, width := t.title(at), t.widths[at]
 		if column.Measure == nil {
 			title = fmt.Sprintf("%-*.*s", width, width, title)
 		} else {

@@ -35,7 +35,7 @@ type treeWriter struct {
 func newTrees(t *table) *trees {
 	g := &t.CallGraph
 	forest := t.Forest(t.rows, profile.TreeOptions{
-		Keys: g.keys(), CallerFirst: g.Order == OrderCaller,
+		Keys: g.Keys(), CallerFirst: g.Order == OrderCaller,
 		Threshold: g.Threshold, Whole: t.totals[0].Period, Relative: g.Mode == GraphRelative, Histories: t.Mode == profile.Histories,
 	})
 	return &trees{t, forest, make([]*treeWriter, parallel.Workers())}
@@ -64,19 +64,23 @@ func (w *treeWriter) write(parts ...string) {
 	}
 }
 
+// FrameLabel spells a frame from its values for a call graph's Keys. The result is as recorded: clean it before printing.
+func FrameLabel(values []profile.Value) string {
+	label := profile.FunctionLabel(&values[0])
+	if name := values[0].Text; len(values) > 1 && name != "" {
+		// Without a line the value is the function and an offset, and the function has been said.
+		label = name + " " + strings.Replace(values[1].Text, name+"+", "+", 1) + label[len(name):]
+	}
+	return label
+}
+
 func (w *treeWriter) label(frame int32) string {
 	if w.labels[frame] == "" {
-		values := w.forest.Label(frame)
-		label := profile.FunctionLabel(&values[0])
-		if name := values[0].Text; len(values) > 1 && name != "" {
-			// Without a line the value is the function and an offset, and the function has been said.
-			label = name + " " + strings.Replace(values[1].Text, name+"+", "+", 1) + label[len(name):]
-		}
 		separator := ""
 		if w.CallGraph.Mode == GraphFolded {
 			separator = cmp.Or(w.Separator, ";")
 		}
-		w.labels[frame] = safetext.Field(label, separator)
+		w.labels[frame] = safetext.Field(FrameLabel(w.forest.Label(frame)), separator)
 	}
 	return w.labels[frame]
 }

@@ -1,0 +1,131 @@
+package analyze
+
+import (
+	"math"
+	"time"
+
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/timeline"
+)
+
+const (
+	// firstRefresh comes early, and each wait after it is longer until it reaches the interval.
+	firstRefresh = 150 * time.Millisecond
+	// fade is what is left of a sample after one interval.
+	fade = 7.0 / 8
+	// liveHistory is how long address spaces are remembered. No sample is that far behind the latest record.
+	liveHistory = uint64(5 * time.Second)
+)
+
+// Following says how to follow a live source.
+type Following struct {
+	Grain    Grain
+	Interval time.Duration
+	Wanted   func(sampled *profile.Frame) bool
+	Zeroes   func() bool // whether a refresh drops all older samples
+	// Publish takes each refresh, on the pipeline's goroutine. Sampling goes on meanwhile.
+	Publish func(*Refresh)
+}
+
+// Refresh is the state of a live source at one moment. It never changes.
+type Refresh struct {
+	Profile *profile.Profile
+	Quality Quality // since the start
+	Rate    float64 // samples a second, since the refresh before
+	Last    bool    // the source has ended
+}
+
+// follower is the state between refreshes.
+type follower struct {
+	*pass
+	Following
+	fading profile.Fading
+	last   *Refresh
+	lastAt time.Time
+}
+
+// Follow reads a live source until it ends, and publishes profiles in which old samples fade. The source must give
+// every mapping before the samples that depend on it, as the recorder does, so nothing waits for a round to end.
+func (s *Session) Follow(how Following) error {
+	f := &follower{Following: how, pass: &pass{Session: s, visit: s.summing(&how.Grain)}, last: new(Refresh), lastAt: time.Now()}
+	batches, stop := s.readBatches()
+	defer func() { _ = stop() }() // its error has been seen, or comes second
+	return parallel.Guard(func() (err error) {
+		started, wait := time.Now(), min(firstRefresh, how.Interval)
+		for due := time.NewTimer(wait); err == nil; {
+			select {
+			case batch, more := <-batches:
+				if !more {
+					if err = stop(); err != nil {
+						return err
+					}
+					return f.refresh(true)
+				}
+				if f.take(batch); f.heldBytes >= windowBytes {
+					err = f.catchUp()
+				}
+			case <-due.C:
+				// Until the first samples come, there is nothing to show but that.
+				if err = f.refresh(false); s.Quality.Samples > 0 || time.Since(started) > time.Second {
+					wait = min(3*wait, how.Interval)
+				}
+				due.Reset(wait)
+			}
+		}
+		return err
+	})
+}
+
+func (f *follower) catchUp() error {
+	f.Resolver.ReloadGenerated()
+	err := f.flush(math.MaxUint64)
+	f.Timeline.Forget(f.latest - min(f.latest, liveHistory))
+	return err
+}
+
+func (f *follower) refresh(last bool) error {
+	if err := f.catchUp(); err != nil {
+		return err
+	}
+	elapsed, arrived := time.Since(f.lastAt), f.Quality.Samples-f.last.Quality.Samples
+	next := &Refresh{Profile: f.last.Profile, Quality: f.Quality, Rate: float64(arrived) / elapsed.Seconds(), Last: last}
+	if f.lastAt = f.lastAt.Add(elapsed); !last || arrived > 0 || next.Profile == nil {
+		factor := math.Pow(fade, float64(elapsed)/float64(f.Interval))
+		if f.Zeroes() {
+			factor = 0
+		}
+		var err error
+		if next.Profile, err = f.sum(factor); err != nil {
+			return err
+		}
+	}
+	f.last = next
+	f.Publish(next)
+	return nil
+}
+
+func (f *follower) sum(factor float64) (*profile.Profile, error) {
+	var fresh []*profile.Builder
+	for _, worker := range f.workers {
+		if worker != nil {
+			fresh = append(fresh, new(worker.samples))
+			worker.samples, worker.summer = profile.Builder{}, nil
+		}
+	}
+	sum, threads := f.fading.Step(factor, fresh, f.Wanted), map[int32]timeline.CommID{}
+	for _, context := range sum.Contexts {
+		if _, listed := threads[context.Pid]; !listed {
+			threads[context.Pid] = context.Comm
+		}
+		threads[context.Tid] = context.Comm
+	}
+	used := make([]bool, len(f.Timeline.Objects()))
+	for _, frame := range sum.Frames {
+		if frame.Object >= 0 {
+			used[frame.Object] = true
+		}
+	}
+	f.Resolver.Keep(func(object *timeline.Object) bool { return used[object.ID] })
+	return profile.New(sum, f.Timeline.Snapshot(threads), f.Resolver, f.Grain.Detail)
+}

@@ -1,0 +1,325 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/cpulist"
+	"github.com/perfx/perfx/internal/launch"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/recorder"
+	"github.com/perfx/perfx/internal/view/text"
+	"github.com/perfx/perfx/internal/view/tui"
+)
+
+const (
+	topSort     = "dso,symbol"
+	topTextRows = 20
+	// The seconds between refreshes.
+	leastDelay, mostDelay = 0.1, 86400
+
+	// topGCPercent trades a little of the collector's time for memory: most of what top keeps has no pointers to follow.
+	topGCPercent = 50
+)
+
+type topFlags struct {
+	target     targetFlags
+	sampling   samplingFlags
+	reading    readingFlags
+	table      tableFlags
+	annotation annotationFlags
+
+	delay                      float64
+	entries                    uint16
+	zero, hideKernel, hideUser bool
+}
+
+func newTopCommand() *cobra.Command {
+	var f topFlags
+	cmd := &cobra.Command{
+		Use:   "top",
+		Short: "Show where the time goes now",
+		Long: `Show where the time goes now.
+
+With no target, this watches the whole machine, or your own processes if you may not. Old samples fade, by an
+eighth at each refresh. On a terminal it opens the browser, where ? lists the keys; elsewhere it prints a table
+at each refresh, until the target exits or Ctrl-C.`,
+		Example: `  perfx top
+  perfx top -g -p 1234
+  perfx top -s comm,dso -K -d 1
+  perfx top --stdio -z -E 5 -e page-faults -c 1 -u www-data`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	f.register(cmd.Flags())
+	return cmd
+}
+
+// borrow adds some of the options that register defines. They lose their letters, unless NAME:LETTER gives one.
+func borrow(flags *pflag.FlagSet, names string, register func(*pflag.FlagSet)) {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	register(all)
+	for _, word := range strings.Fields(names) {
+		name, letter, _ := strings.Cut(word, ":")
+		flag := all.Lookup(name)
+		flag.Shorthand = letter
+		flags.AddFlag(flag)
+	}
+}
+
+func (f *topFlags) register(flags *pflag.FlagSet) {
+	f.target.register(flags)
+	f.annotation.register(flags)
+	borrow(flags, "event:e filter all-user all-kernel freq:F count:c stacks:g mmap-pages:m no-inherit:i "+usualMethodFlag+" "+usualDumpFlag, f.sampling.register)
+	borrow(flags, "comms dsos symbols max-stack demangle no-parameters verbose:v kallsyms vmlinux:k",
+		func(all *pflag.FlagSet) { f.reading.register(all, "") })
+	borrow(flags, "sort:s fields children show-nr-samples:n show-total-period group column-widths:w percent-limit percentage", f.table.register)
+	f.table.flags, f.table.usualSort, f.table.sort = flags, topSort, topSort
+	sort := flags.Lookup("sort")
+	sort.DefValue, sort.Usage = topSort, "make a row for each value of these `keys`: comm, pid, tgid, dso, symbol, symoff, cpu, srcline, srcfile"
+	flags.Var(topCallGraph{&f.table.report.CallGraph, &f.sampling.chosen}, "call-graph",
+		"sample stacks by a method (auto, fp[,DEPTH] or dwarf[,BYTES]), and show them as report's -g says; give either or both")
+	flags.BoolVar(&f.reading.inline, "inline", false, "show inlined functions in stacks, which takes more memory")
+	flags.Float64VarP(&f.delay, "delay", "d", 2, "refresh after this many `seconds`")
+	flags.Uint16VarP(&f.entries, "entries", "E", 0, fmt.Sprintf("show this many `rows` (default: all in the browser, %d as text)", topTextRows))
+	flags.BoolVarP(&f.zero, "zero", "z", false, "show only the samples since the last refresh")
+	flags.BoolVarP(&f.hideKernel, "hide_kernel_symbols", "K", false, "leave out the samples in the kernel")
+	flags.BoolVarP(&f.hideUser, "hide_user_symbols", "U", false, "leave out the samples in user code")
+	flags.Bool("stdio", false, "print a table at each refresh")
+	registerBrowser(flags)
+}
+
+// topCallGraph takes the words of record's --call-graph, and then those of report's.
+type topCallGraph struct {
+	*text.CallGraph
+	sampling *capture.Sampling
+}
+
+func (g topCallGraph) Set(description string) error {
+	words, taken := strings.Split(description, ","), 0
+	for _, count := range []int{2, 1} {
+		// The first number belongs to a method that takes one.
+		if count <= len(words) && taken == 0 && setCallGraph(new(capture.Sampling), strings.Join(words[:count], ",")) == nil {
+			taken = count
+			_ = setCallGraph(g.sampling, strings.Join(words[:count], ",")) // it has just been checked
+		}
+	}
+	return g.CallGraph.Set(strings.Join(words[taken:], ","))
+}
+
+// watch starts to sample. A user who named no target, and may not watch the machine, gets their own processes.
+func (f *topFlags) watch(cmd *cobra.Command) (live *recorder.Live, options recorder.Options, err error) {
+	if options.Target, err = f.target.target(nil); err != nil {
+		return nil, options, err
+	}
+	f.sampling.stacks = f.sampling.stacks || cmd.Flags().Changed("call-graph")
+	if options.Events, options.Sampling, err = f.sampling.resolve(cmd.Flags(), options.Target); err != nil {
+		return nil, options, err
+	}
+	if strings.Contains(f.table.sort+f.table.fields, "cpu") {
+		options.Sampling.Fields |= abi.SampleCPU
+	}
+	live, err = recorder.Watch(options)
+	if errors.As(err, new(capture.CPUsDenied)) && options.Target.AllCPUs && !f.target.chosen.AllCPUs {
+		options.Target = capture.Target{User: strconv.Itoa(os.Geteuid())}
+		live, err = recorder.Watch(options)
+	}
+	return live, options, err
+}
+
+func describeTarget(t *capture.Target) string {
+	var parts []string
+	add := func(what, which string) {
+		if which != "" {
+			parts = append(parts, what+" "+which)
+		}
+	}
+	add("process", strings.Trim(fmt.Sprint(t.Pids), "[]"))
+	add("thread", strings.Trim(fmt.Sprint(t.Tids), "[]"))
+	add("user", t.User)
+	add("cgroup", strings.Join(t.Cgroups, " "))
+	add("CPU", cpulist.Format(t.CPUs))
+	return cmp.Or(strings.Join(parts, ", "), "all CPUs")
+}
+
+func (f *topFlags) run(cmd *cobra.Command) error {
+	browses, err := wantsBrowser(cmd.Flags(), "stdio", "column-widths")
+	switch {
+	case err != nil:
+		return err
+	case !(f.delay >= leastDelay && f.delay <= mostDelay):
+		return usagef("-d takes a number of seconds from %g to %d", leastDelay, mostDelay)
+	case f.hideKernel && f.hideUser:
+		return usagef("-K and -U leave nothing to show; give one of them")
+	case os.Getenv("GOGC") == "":
+		debug.SetGCPercent(topGCPercent)
+	}
+	live, options, err := f.watch(cmd)
+	if err != nil {
+		return err
+	}
+	defer live.Close()
+	r, err := perfdata.NewReader(live)
+	if err != nil {
+		return err
+	}
+	job := &topJob{topFlags: f, cmd: cmd, live: live, target: describeTarget(&options.Target), updates: make(chan *tui.Snapshot, 1)}
+	if err := job.prepare(r, &options); err != nil {
+		return err
+	}
+	if browses {
+		return job.browse()
+	}
+	return job.print()
+}
+
+// topJob is one run of top.
+type topJob struct {
+	*topFlags
+	cmd     *cobra.Command
+	live    *recorder.Live
+	target  string
+	plan    *tablePlan
+	session *analyze.Session
+
+	zeroes, stopped atomic.Bool
+	notices         []string // they only grow, so that each is said once
+	updates         chan *tui.Snapshot
+	failure         error // final once updates is closed
+}
+
+func (j *topJob) prepare(r *perfdata.Reader, options *recorder.Options) (err error) {
+	if j.plan, err = j.table.plan(r.Header(), &j.reading); err != nil {
+		return err
+	}
+	if grain := &j.plan.grain; grain.Traits != 0 || grain.Traced != nil || grain.Quantum != 0 {
+		return usagef("top cannot sort by time, by branches or by the fields of tracepoints; use record, and then report")
+	}
+	if j.hideUser && j.live.UserOnly {
+		return errors.New("-U leaves nothing, because you may sample only user code; run as root, or set kernel.perf_event_paranoid to 1")
+	}
+	if j.live.UserOnly {
+		j.note("sampling user code only; to see the kernel, run as root or set kernel.perf_event_paranoid to 1")
+	}
+	if limit := capture.MaxFrequency(); options.Sampling.Frequency > limit {
+		j.note(fmt.Sprintf(frequencyLimited, limit))
+	}
+	j.plan.report.MaxRows = int(j.entries)
+	j.zeroes.Store(j.zero)
+	r.Header().ModTime = time.Time{} // the recording has no end yet
+	j.reading.finder.options.Mapped = j.live.File
+	j.session, err = j.reading.open(j.cmd, r, j.plan.stacks)
+	return err
+}
+
+func (j *topJob) note(notices ...string) {
+	for _, text := range notices {
+		if !slices.Contains(j.notices, text) {
+			j.notices = append(j.notices, text)
+		}
+	}
+}
+
+// follow sends snapshots to updates, and closes it after the last.
+func (j *topJob) follow(grain analyze.Grain) {
+	defer close(j.updates)
+	j.failure = j.session.Follow(analyze.Following{
+		Grain: grain, Interval: time.Duration(j.delay * float64(time.Second)), Zeroes: j.zeroes.Load,
+		Wanted: func(sampled *profile.Frame) bool {
+			if sampled.Mode.IsKernel() {
+				return !j.hideKernel
+			}
+			return !j.hideUser
+		},
+		Publish: func(refresh *analyze.Refresh) {
+			select {
+			case <-j.updates: // it was not wanted in time
+			default:
+			}
+			j.updates <- j.describe(refresh)
+		},
+	})
+}
+
+func (j *topJob) describe(refresh *analyze.Refresh) *tui.Snapshot {
+	status, lost := fmt.Sprintf("%d samples/s", int(math.Round(refresh.Rate))), refresh.Quality.Lost()
+	if refresh.Last && !j.stopped.Load() {
+		status = "target exited"
+		j.note("the target has exited")
+	}
+	if lost > 0 {
+		j.note("samples were lost; use larger buffers (-m) or a lower rate (-F)")
+	}
+	if refresh.Quality.Throttles > 0 {
+		j.note("the kernel throttled sampling, so the busiest code is under-counted; use a lower rate (-F)")
+	}
+	if advice := generatedCodeAdvice(refresh.Profile, refresh.Profile.Objects()); advice != "" {
+		j.note(advice)
+	}
+	j.note(j.session.Resolver.Finder.Warnings()...)
+	return &tui.Snapshot{Profile: refresh.Profile, Status: fmt.Sprintf("%s, %d lost", status, lost), Notices: slices.Clip(j.notices)}
+}
+
+// stop ends the sampling, and waits for the pipeline.
+func (j *topJob) stop() error {
+	j.stopped.Store(true)
+	j.live.Stop()
+	for range j.updates {
+	}
+	return j.failure
+}
+
+func (j *topJob) browse() error {
+	options, err := browserOptions(j.target, j.session.Header, j.plan, &j.annotation)
+	if err != nil {
+		return err
+	}
+	options.Updates, options.Zeroes = j.updates, &j.zeroes
+	go j.follow(forBrowser(j.plan.grain, j.session.Header))
+	if first, more := <-j.updates; more {
+		err = tui.Run(options, first)
+	}
+	return cmp.Or(err, j.stop())
+}
+
+func (j *topJob) print() error {
+	signals, stopSignals := launch.Interrupts()
+	defer stopSignals()
+	report, said := j.plan.report, 0
+	report.MaxRows = cmp.Or(report.MaxRows, topTextRows)
+	go j.follow(j.plan.grain)
+	for {
+		select {
+		case <-signals:
+			j.stopped.Store(true)
+			j.live.Stop()
+		case snapshot, more := <-j.updates:
+			if !more {
+				return j.failure
+			}
+			report.Heading = j.cmd.CommandPath() + ": " + j.target + ", " + snapshot.Status
+			if err := report.Write(j.cmd.OutOrStdout(), snapshot.Tabulate(j.plan.query), j.session.Header.Events, 0); err != nil {
+				return cmp.Or(err, j.stop())
+			}
+			for ; said < len(snapshot.Notices); said++ {
+				notice(j.cmd, "%s", snapshot.Notices[said])
+			}
+		}
+	}
+}

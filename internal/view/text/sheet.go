@@ -1,0 +1,35 @@
+package text
+
+import (
+	"strings"
+
+	"github.com/perfx/perfx/internal/profile"
+)
+
+// Sheet is a table as a report prints it, for a view that shows a few of its rows at a time.
+type Sheet struct {
+	Rows   []profile.Row    // in order
+	Totals []profile.Weight // by event, what shares are of
+
+	table *table
+}
+
+// Sheet orders a table's rows, and spells them.
+func (r *Report) Sheet(sums *profile.Table) *Sheet {
+	t := r.newTable(sums)
+	return &Sheet{t.rows, t.totals, t}
+}
+
+// Title returns the title of one of the layout's shown columns.
+func (s *Sheet) Title(column int) string { return strings.TrimSpace(s.table.title(column)) }
+
+// Cell returns a row's text in a column, safe to print. The cells of a measure have one width.
+func (s *Sheet) Cell(row, column int) string {
+	if cells := s.table.cells[column]; cells != nil {
+		return cells[row]
+	}
+	return string(s.table.appendMeasure(nil, column, &s.Rows[row]))
+}
+
+// Share returns a period as a percentage of the first event's.
+func (s *Sheet) Share(period uint64) float64 { return percent(period, s.Totals[0].Period) }

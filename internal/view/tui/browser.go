@@ -1,0 +1,265 @@
+// Package tui is the terminal browser of report, top and annotate.
+//
+// The browser is a stack of pages over one view of a profile. Whatever takes more than a moment is a job, which runs
+// beside the browser, one at a time; until it is done, the pages go on showing what they had.
+package tui
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/perfx/perfx/internal/annotation"
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/view/annotate"
+	"github.com/perfx/perfx/internal/view/text"
+)
+
+// Options says what to browse, and how it looks at first. The profile must keep threads apart.
+type Options struct {
+	Title      string
+	Header     *perfdata.Header
+	Report     text.Report
+	Query      profile.Query
+	Stacks     bool // the profile has them
+	Annotation annotation.Options
+	Listing    annotate.Style
+	Function   *annotation.Function // to start at, or nil for the table
+	Event      int                  // the leader of the events to start with
+
+	// For a live profile.
+	Updates <-chan *Snapshot // closed after the last
+	Zeroes  *atomic.Bool     // the browser's switch for dropping old samples at each update
+}
+
+// Snapshot is a profile, with what there is to say about it. The texts need not be clean.
+type Snapshot struct {
+	*profile.Profile
+	Status  string   // always in sight
+	Notices []string // shown when they first appear, and with the header
+}
+
+// page is one screenful, between the title and the status line.
+type page interface {
+	// draw returns a line of headings, and at most that many more.
+	draw(height int) (heading string, lines []string)
+	// detail describes what the cursor is on.
+	detail() string
+	bindings() []binding
+	// click takes a position among the lines; the heading is at y = -1.
+	click(x, y int)
+	scroll(lines int)
+	// prepare returns the job for what the page lacks of the browser's view, or nil.
+	prepare() job
+}
+
+// job is slow work. It touches nothing of the browser's, but returns a function that does.
+type job func() (apply func())
+
+type jobDone struct {
+	apply func()
+	err   error
+}
+
+// binding is what some keys do. The footer and the help are made of the same list that key presses go through.
+type binding struct {
+	keys   string // with spaces between
+	help   string
+	footer string // a word or two, if it is to be in the footer
+	run    func()
+}
+
+type browser struct {
+	Options
+	theme         theme
+	colored       bool
+	width, height int
+
+	snapshot, latest *Snapshot // they differ while paused
+	paused           bool
+	choice           choice
+	view             *view
+	pages            []page
+
+	busy    bool
+	prompt  *prompt
+	message string
+	command tea.Cmd
+	failure error
+}
+
+// Run browses until the user quits or a signal comes, and then restores the terminal.
+func Run(options Options, first *Snapshot) error {
+	b := newBrowser(options, first)
+	// The library itself ends on SIGINT and SIGTERM.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
+	_, err := tea.NewProgram(b, tea.WithContext(ctx)).Run()
+	if ctx.Err() != nil || errors.Is(err, tea.ErrInterrupted) {
+		err = nil
+	}
+	return cmp.Or(b.failure, err)
+}
+
+func newBrowser(options Options, first *Snapshot) *browser {
+	b := &browser{Options: options, colored: os.Getenv("NO_COLOR") == "", latest: new(Snapshot)}
+	b.theme, b.choice = newTheme(b.colored, false), b.firstChoice()
+	b.receive(first)
+	b.view = b.newView(first, b.choice)
+	if b.open(newTablePage(b)); options.Function != nil {
+		b.open(&listingPage{browser: b, function: *options.Function, isStart: true})
+	}
+	return b
+}
+
+func (b *browser) page() page { return b.pages[len(b.pages)-1] }
+
+func (b *browser) open(p page) { b.pages = append(b.pages, p) }
+
+// back leaves a page, and with the last of them the browser.
+func (b *browser) back() {
+	if len(b.pages) == 1 {
+		b.command = tea.Quit
+	} else {
+		b.pages = slices.Delete(b.pages, len(b.pages)-1, len(b.pages))
+	}
+}
+
+func (b *browser) Init() tea.Cmd { return tea.Batch(tea.RequestBackgroundColor, b.await()) }
+
+func (b *browser) await() tea.Cmd {
+	if b.Updates == nil {
+		return nil
+	}
+	return func() tea.Msg {
+		if snapshot, more := <-b.Updates; more {
+			return snapshot
+		}
+		return nil
+	}
+}
+
+func (b *browser) receive(snapshot *Snapshot) {
+	fresh := slices.DeleteFunc(slices.Clone(snapshot.Notices), func(notice string) bool { return slices.Contains(b.latest.Notices, notice) })
+	if len(fresh) > 0 {
+		b.message = strings.Join(fresh, ". ")
+	}
+	if b.latest = snapshot; !b.paused {
+		b.snapshot = snapshot
+	}
+}
+
+func (b *browser) Update(message tea.Msg) (tea.Model, tea.Cmd) {
+	b.command = nil
+	switch m := message.(type) {
+	case tea.WindowSizeMsg:
+		b.width, b.height = m.Width, m.Height
+	case tea.BackgroundColorMsg:
+		b.theme = newTheme(b.colored, !m.IsDark())
+	case tea.KeyPressMsg:
+		b.press(m)
+	case tea.PasteMsg:
+		b.prompt.insert(m.Content)
+	case tea.MouseClickMsg:
+		if m.Button == tea.MouseLeft {
+			b.clickAt(m.X, m.Y)
+		}
+	case tea.MouseWheelMsg:
+		const lines = 3
+		b.page().scroll(map[tea.MouseButton]int{tea.MouseWheelUp: -lines, tea.MouseWheelDown: lines}[m.Button])
+	case *Snapshot:
+		b.receive(m)
+		b.command = b.await()
+	case jobDone:
+		if b.busy, b.failure = false, m.err; m.err != nil {
+			return b, tea.Quit
+		}
+		m.apply()
+	}
+	return b, tea.Batch(b.command, b.startJob())
+}
+
+// startJob serves the page first, so that updates which come fast cannot starve it.
+func (b *browser) startJob() tea.Cmd {
+	if b.busy {
+		return nil
+	}
+	var work job
+	if b.view.choice == b.choice {
+		work = b.page().prepare()
+	}
+	if snapshot, choice := b.snapshot, b.choice; work == nil && (b.view.Snapshot != snapshot || b.view.choice != choice) {
+		work = func() func() {
+			next := b.newView(snapshot, choice)
+			return func() { b.view = next }
+		}
+	}
+	if work == nil {
+		return nil
+	}
+	b.busy = true
+	return func() tea.Msg {
+		var done jobDone
+		done.err = parallel.Guard(func() error { done.apply = work(); return nil })
+		return done
+	}
+}
+
+func (b *browser) press(key tea.KeyPressMsg) {
+	name := key.String()
+	switch b.message = ""; {
+	case name == "ctrl+c":
+		b.command = tea.Quit
+	case name == "ctrl+z":
+		b.command = tea.Suspend
+	case b.prompt != nil:
+		if b.prompt.press(key) {
+			b.prompt = nil
+		}
+	default:
+		for _, binding := range b.allBindings() {
+			if slices.Contains(strings.Fields(binding.keys), name) {
+				binding.run()
+				return
+			}
+		}
+		b.message = "That key does nothing here; ? lists the keys"
+	}
+}
+
+// allBindings has the page's first, so that they win.
+func (b *browser) allBindings() []binding {
+	all := b.page().bindings()
+	if _, isMenu := b.page().(*menuPage); isMenu {
+		return all
+	}
+	if b.Updates != nil {
+		all = append(all,
+			binding{keys: "f", help: "pause the display, or go on", footer: "pause", run: b.pause},
+			binding{keys: "z", help: "show only the latest samples, or let old ones fade", run: func() { b.Zeroes.Store(!b.Zeroes.Load()) }})
+	}
+	leave := "back"
+	if listing, isListing := b.page().(*listingPage); len(b.pages) == 1 || isListing && listing.isStart {
+		leave = "quit"
+	}
+	return append(all,
+		binding{keys: "i", help: "show the recording's header, and all notices", run: b.showHeader},
+		binding{keys: "? h f1 m", help: "list the keys; Enter runs the one that is picked", footer: "keys", run: b.showHelp},
+		binding{keys: "q", help: "go back, or quit; Ctrl-C always quits", footer: leave, run: func() {
+			if b.back(); leave == "quit" {
+				b.command = tea.Quit
+			}
+		}})
+}
+
+func (b *browser) pause() { b.paused, b.snapshot = !b.paused, b.latest }

@@ -1,0 +1,122 @@
+package tui
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/perfx/perfx/internal/view/annotate"
+)
+
+// style is the parameters of an SGR sequence. The zero style is the terminal's own.
+type style string
+
+const (
+	plain     style = ""
+	bold      style = "1"
+	faint     style = "2"
+	underline style = "4"
+	reversed  style = "7"
+)
+
+// theme is the look of everything. Whatever has a background sets its foreground too, and so suits any terminal.
+type theme struct {
+	title, selected, key, dim, bar, source, warm, hot style
+
+	// The boxes of a flame graph. Neighbours are told apart by their shades.
+	user, kernel, generated, inlined []style
+	outer, matched                   style
+}
+
+func newTheme(colored, light bool) theme {
+	if !colored {
+		none := []style{plain}
+		return theme{
+			title: bold, selected: reversed, key: bold, dim: faint, source: faint, hot: bold,
+			user: none, kernel: none, generated: none, inlined: none, outer: faint, matched: bold + ";" + underline,
+		}
+	}
+	boxes := func(colors ...style) []style {
+		for i := range colors {
+			colors[i] = "38;5;16;48;5;" + colors[i]
+		}
+		return colors
+	}
+	t := theme{
+		title: "38;5;253;48;5;238", selected: "38;5;231;48;5;25", key: "1;38;5;110", dim: "38;5;245",
+		bar: "38;5;67", source: "38;5;110", warm: "38;5;179", hot: "38;5;203",
+		user: boxes("215", "216", "222", "209", "221"), kernel: boxes("110", "117", "153"), generated: boxes("114", "150", "151"),
+		inlined: boxes("223", "230"), outer: boxes("250")[0], matched: boxes("213")[0],
+	}
+	if light {
+		t.title, t.key, t.dim, t.source, t.warm, t.hot = "38;5;234;48;5;253", "1;38;5;25", "38;5;242", "38;5;25", "38;5;130", "38;5;160"
+	}
+	return t
+}
+
+// heat is the style of a share.
+func (t *theme) heat(percent float64) style {
+	switch {
+	case percent >= annotate.Hot:
+		return t.hot
+	case percent >= annotate.Warm:
+		return t.warm
+	}
+	return plain
+}
+
+// line builds one line of the screen from text that is safe to print. What does not fit is cut.
+type line struct {
+	text strings.Builder
+	room int
+	over style // if set, it is the style of the whole line
+}
+
+func (l *line) add(text string, s style) {
+	if l.room <= 0 {
+		return
+	}
+	text = ansi.Truncate(text, l.room, "…")
+	l.room -= ansi.StringWidth(text)
+	if l.over != plain {
+		s = l.over
+	}
+	if s != plain {
+		text = "\x1b[" + string(s) + "m" + text + ansi.ResetStyle
+	}
+	l.text.WriteString(text)
+}
+
+// cell adds text that is padded or cut to a width.
+func (l *line) cell(text string, width int, s style) {
+	text = ansi.Truncate(text, width, "…")
+	l.add(text, s)
+	l.pad(width-ansi.StringWidth(text), s)
+}
+
+func (l *line) pad(width int, s style) {
+	if width = min(width, l.room); width > 0 {
+		l.add(strings.Repeat(" ", width), s)
+	}
+}
+
+func (l *line) String() string {
+	if l.over != plain {
+		l.pad(l.room, plain)
+	}
+	return l.text.String()
+}
+
+// shareBar draws a part of a width, in halves of a cell.
+func shareBar(part float64, width int) string {
+	halves := int(min(part, 1)*float64(2*width) + 0.5)
+	return strings.Repeat("━", halves/2) + strings.Repeat("╸", halves%2)
+}
+
+// scrolled drops some columns from the start of a text.
+func scrolled(text string, columns int) string {
+	if columns == 0 {
+		return text
+	}
+	return ansi.TruncateLeft(text, columns, "…")
+}

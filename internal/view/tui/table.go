@@ -1,0 +1,405 @@
+package tui
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/perfx/perfx/internal/safetext"
+	"github.com/perfx/perfx/internal/view/text"
+)
+
+// tablePage is a report's rows, which unfold into their callees and callers.
+type tablePage struct {
+	*browser
+	list
+	outline
+	shown  *view
+	known  map[string]*relatives // by row id
+	search string
+}
+
+func newTablePage(b *browser) *tablePage {
+	p := &tablePage{browser: b, outline: outline{folds: map[string]fold{}}, known: map[string]*relatives{}}
+	p.rebuild()
+	return p
+}
+
+// rebuild keeps the cursor on its line wherever that has gone, unless the order is new, or it is at the top of a live table.
+func (p *tablePage) rebuild() {
+	var path string
+	if e := p.current(); e != nil && p.shown.choice.order == p.view.choice.order && (p.cursor > 0 || e.isOpen || p.shown.Snapshot == p.view.Snapshot) {
+		path = e.path
+	}
+	p.shown, p.entries = p.view, p.entries[:0]
+	for row, id := range p.shown.ids {
+		if strings.Contains(p.shown.names[row], p.search) {
+			p.addRow(row, id, p.Stacks, p.known[id])
+		}
+	}
+	p.count = len(p.entries)
+	if p.cursor < p.count && p.entries[p.cursor].path == path {
+		return
+	}
+	p.moveTo(slices.IndexFunc(p.entries, func(e entry) bool { return e.path == path }))
+}
+
+func (p *tablePage) current() *entry {
+	if p.cursor >= len(p.entries) {
+		return nil
+	}
+	return &p.entries[p.cursor]
+}
+
+func (p *tablePage) prepare() job {
+	if p.shown != p.view {
+		p.rebuild()
+	}
+	v := p.view
+	var rows []int
+	for i := 0; len(p.folds) > 0 && i < len(p.entries); i++ {
+		if e := &p.entries[i]; e.parent < 0 && e.isOpen && (p.known[e.path] == nil || p.known[e.path].of != v) {
+			rows = append(rows, e.row)
+		}
+	}
+	if len(rows) == 0 {
+		maps.DeleteFunc(p.known, func(_ string, r *relatives) bool { return r.of != v })
+		return nil
+	}
+	return func() func() {
+		found := map[string]*relatives{}
+		for _, row := range rows {
+			found[v.ids[row]] = v.relatives(row)
+		}
+		return func() {
+			maps.Copy(p.known, found)
+			p.rebuild()
+		}
+	}
+}
+
+// columns is where things go across the screen.
+type columns struct {
+	widths   []int
+	measures int // how many come before the bar
+	bar      int
+	longest  float64 // the share that fills the bar
+	sorted   int     // the measure that the bar draws, or -1
+}
+
+const (
+	markerWidth = 2
+	gap         = 2
+)
+
+// layOut fits the columns to the first rows. If they are too wide, it keeps most of the room for the functions.
+func (p *tablePage) layOut() (c columns) {
+	const (
+		measuredRows, narrowest = 100, 7
+		favor                   = 3
+		leastShare              = 0.01
+	)
+	v := p.shown
+	shown := v.report.Layout.Shown
+	c.sorted = slices.IndexFunc(shown, func(column text.Column) bool {
+		return column.Measure != nil && column.Name == v.report.Layout.Sorted[0].Name
+	})
+	for c.measures < len(shown) && shown[c.measures].Measure != nil {
+		c.measures++
+	}
+	if c.sorted >= 0 && c.sorted < c.measures {
+		c.bar, c.longest = min(max(p.width/11, 4), 20), leastShare
+		if len(v.sheet.Rows) > 0 {
+			c.longest = max(p.barShare(&c, 0), leastShare)
+		}
+	}
+	room := p.width - markerWidth - c.bar
+	for at := range shown {
+		width := len(v.sheet.Title(at))
+		for row := range min(len(v.sheet.Rows), measuredRows) {
+			width = max(width, min(ansi.StringWidth(v.sheet.Cell(row, at)), p.width))
+		}
+		c.widths, room = append(c.widths, width), room-width-gap
+	}
+	for ; room < 0; room++ {
+		widest, most := -1, 0
+		for at, column := range shown {
+			weight := c.widths[at] * favor
+			if strings.HasPrefix(column.Name, "sym") {
+				weight /= favor
+			}
+			if column.Measure == nil && c.widths[at] > narrowest && weight > most {
+				widest, most = at, weight
+			}
+		}
+		if widest < 0 {
+			break
+		}
+		c.widths[widest]--
+	}
+	return c
+}
+
+func (p *tablePage) barShare(c *columns, row int) float64 {
+	if c.bar == 0 {
+		return 0
+	}
+	sheet, column := p.shown.sheet, &p.shown.report.Layout.Shown[c.sorted]
+	if column.Name == text.SampleCount {
+		return sheet.Share(sheet.Rows[row].Stats[0].Period)
+	}
+	return sheet.Share(column.Measure(&sheet.Rows[row].Stats[0]))
+}
+
+// addCells lays out a row or the heading.
+func (p *tablePage) addCells(l *line, c *columns, share float64, cell func(at int) (string, style)) {
+	for at, width := range c.widths {
+		if at == c.measures && c.bar > 0 {
+			l.cell(shareBar(share/c.longest, c.bar), c.bar+1, p.theme.bar)
+		}
+		switch text, s := cell(at); {
+		case p.shown.report.Layout.Shown[at].Measure != nil:
+			l.pad(width-ansi.StringWidth(text), plain)
+			l.add(text, s)
+			l.pad(1, plain)
+		case at == len(c.widths)-1:
+			l.add(scrolled(text, p.left), s)
+		default:
+			l.cell(text, width, s)
+			l.pad(gap, plain)
+		}
+	}
+}
+
+func (p *tablePage) draw(height int) (string, []string) {
+	if p.shown != p.view {
+		p.rebuild()
+	}
+	c, heading := p.layOut(), p.newLine(false)
+	heading.pad(markerWidth, plain)
+	p.addCells(heading, &c, 0, func(at int) (string, style) {
+		title := p.shown.sheet.Title(at)
+		if len(title) > c.widths[at] {
+			title = strings.TrimPrefix(title, "Shared ")
+		}
+		if at == c.sorted {
+			return title, bold + ";" + underline
+		}
+		return title, bold
+	})
+	if p.count == 0 {
+		return heading.String(), []string{p.styled("  "+p.whyEmpty(), p.theme.dim)}
+	}
+	return heading.String(), p.visible(height, func(index int) string { return p.drawEntry(&c, index, p.newLine(index == p.cursor)) })
+}
+
+func (p *tablePage) whyEmpty() string {
+	switch {
+	case len(p.shown.sheet.Rows) > 0:
+		return "No row has that text; Esc shows them all"
+	case len(p.shown.Samples) > 0:
+		return "No row passes the zoom, the filters and the limit"
+	case p.Updates != nil:
+		return "No samples lately"
+	}
+	return "There are no samples"
+}
+
+func (e *entry) marker() string {
+	switch {
+	case !e.folds:
+		return "  "
+	case e.isOpen:
+		return "▾ "
+	}
+	return "▸ "
+}
+
+func (p *tablePage) drawEntry(c *columns, index int, l *line) string {
+	e, v := &p.entries[index], p.shown
+	if e.parent >= 0 {
+		p.drawTwig(c, e, l)
+		return l.String()
+	}
+	shown, stat := v.report.Layout.Shown, &v.sheet.Rows[e.row].Stats[0]
+	l.add(e.marker(), p.theme.dim)
+	p.addCells(l, c, p.barShare(c, e.row), func(at int) (string, style) {
+		if shown[at].Name == text.Overhead {
+			return v.sheet.Cell(e.row, at), p.theme.heat(v.sheet.Share(stat.Period))
+		}
+		return v.sheet.Cell(e.row, at), plain
+	})
+	return l.String()
+}
+
+func (p *tablePage) drawTwig(c *columns, e *entry, l *line) {
+	figure, width := "", len(shareText(0))+1
+	if e.share > 0 {
+		figure = shareText(e.share)
+	}
+	if c.measures > 0 {
+		width = c.measures
+		for _, w := range c.widths[:c.measures] {
+			width += w
+		}
+	}
+	l.pad(markerWidth, plain)
+	l.cell(figure, width, p.theme.dim)
+	if c.bar > 0 {
+		l.cell(shareBar(e.share/c.longest, c.bar), c.bar+1, p.theme.dim)
+	}
+	if e.frame == nil {
+		l.add(e.caption, p.theme.dim)
+		return
+	}
+	// The deepest levels of a tree would otherwise leave no room for names.
+	indent := strings.Repeat("│ ", min(e.indent, max(l.room/4, 1)))
+	l.add(indent+e.marker(), p.theme.dim)
+	l.add(scrolled(e.frame.label, p.left), p.theme.source)
+}
+
+func (p *tablePage) detail() string {
+	var parts []string
+	if p.search != "" {
+		parts = append(parts, "/"+safetext.Clean(p.search))
+	}
+	switch e := p.current(); {
+	case e == nil:
+	case e.frame != nil:
+		parts = append(parts, e.frame.label, safetext.Clean(e.frame.function.Scope))
+	default:
+		for at, column := range slices.Backward(p.shown.report.Layout.Shown) {
+			if column.Measure == nil {
+				parts = append(parts, strings.TrimSpace(p.shown.sheet.Cell(e.row, at)))
+			}
+		}
+	}
+	return strings.Join(parts, between)
+}
+
+func (p *tablePage) subject() subject {
+	e := p.current()
+	if e == nil {
+		return subject{}
+	}
+	s := p.shown.subject(e.row)
+	if e.frame != nil {
+		s.function, s.object = &e.frame.function, e.frame.function.Scope
+	}
+	return s
+}
+
+func (p *tablePage) bindings() []binding {
+	first := binding{keys: "enter +", help: "unfold callees and callers, or fold them", footer: "unfold", run: func() { p.toggle(open) }}
+	if !p.Stacks {
+		first = binding{keys: "enter right", help: "the same as a", run: func() { p.annotate(p.subject().function) }}
+	}
+	return slices.Concat([]binding{
+		first,
+		{keys: "g", help: "show the flame graph", footer: "flame", run: func() { p.open(&flamePage{browser: p.browser}) }},
+		p.searchBinding("show only the rows that have some text", p.find),
+	}, p.subjectBindings(p.subject), []binding{
+		{keys: "right", help: "unfold", run: func() { p.setFold(open) }},
+		{keys: "left", help: "fold, go to the line above it in the tree, or zoom out", run: p.retreat},
+		{keys: "e", help: "unfold all that is below this line, or fold it", run: func() { p.toggle(whollyOpen) }},
+		{keys: "E", help: "unfold all that is below the rows on the screen", run: p.unfoldVisible},
+		{keys: "C c", help: "fold everything", run: p.foldAll},
+		{keys: "o", help: "sort by the next column of numbers", footer: "sort", run: p.sortNext},
+		{keys: "L", help: "hide the rows below a percentage", run: p.askLimit},
+		{keys: "P", help: "write the table, as it is unfolded, to perf.hist.N", run: func() {
+			c := p.layOut()
+			p.save("perf.hist", p.count, func(index int, l *line) string { return p.drawEntry(&c, index, l) })
+		}},
+		{keys: "esc", help: "end the search, or zoom out", run: p.escape},
+	}, p.list.bindings())
+}
+
+func (p *tablePage) find(text string) {
+	p.search = text
+	if p.rebuild(); text != "" {
+		p.moveTo(0)
+	}
+}
+
+func (p *tablePage) escape() {
+	if p.search != "" {
+		p.find("")
+	} else if !p.zoomOut() {
+		p.message = "Nothing is zoomed; q quits"
+	}
+}
+
+func (p *tablePage) setFold(state fold) {
+	if !p.Stacks {
+		p.message = "This profile has no stacks; sample with -g to get them"
+	} else if e := p.current(); e != nil && e.folds {
+		maps.DeleteFunc(p.folds, func(path string, _ fold) bool { return state == whollyOpen && strings.HasPrefix(path, e.path) })
+		p.folds[e.path] = state
+		p.rebuild()
+	}
+}
+
+func (p *tablePage) toggle(opened fold) {
+	if e := p.current(); e != nil && e.isOpen {
+		opened = closed
+	}
+	p.setFold(opened)
+}
+
+func (p *tablePage) retreat() {
+	switch e := p.current(); {
+	case e != nil && e.folds && e.isOpen:
+		p.setFold(closed)
+	case e != nil && e.parent >= 0:
+		p.moveTo(e.parent)
+	default:
+		p.escape()
+	}
+}
+
+func (p *tablePage) unfoldVisible() {
+	clear(p.folds)
+	for _, e := range p.entries[min(p.top, p.count):min(p.top+p.rowsInSight, p.count)] {
+		if p.Stacks {
+			p.folds[p.shown.ids[e.row]] = whollyOpen
+		}
+	}
+	p.setFold(whollyOpen)
+	p.rebuild()
+}
+
+func (p *tablePage) foldAll() {
+	for e := p.current(); e != nil && e.parent >= 0; e = p.current() {
+		p.cursor = e.parent
+	}
+	clear(p.folds)
+	p.rebuild()
+}
+
+func (p *tablePage) sortNext() {
+	shown, sorted := p.shown.report.Layout.Shown, p.layOut().sorted
+	for step := range shown {
+		if column := shown[(sorted+1+step)%len(shown)]; column.Measure != nil {
+			p.choice.order = column.Name
+			return
+		}
+	}
+}
+
+func (p *tablePage) click(x, y int) {
+	if y >= 0 {
+		if p.pick(y) || x < markerWidth && p.Stacks {
+			p.bindings()[0].run()
+		}
+		return
+	}
+	c, end := p.layOut(), markerWidth
+	for at, width := range c.widths[:c.measures] {
+		if end += width + 1; x < end {
+			p.choice.order = p.shown.report.Layout.Shown[at].Name
+			return
+		}
+	}
+}
