@@ -224,7 +224,7 @@ func TestAnotherUsersRecordingNeedsForce(t *testing.T) {
 	testenv.Root(t)
 	path := formatRecord(testenv.Unprivileged(t), "perfx", "perf.data", "-e", "cpu-clock:u")
 	s := testenv.New(t)
-	if got := s.Try("perfx", "evlist", "-i", path); got.Status != 1 || !strings.Contains(got.Stderr, "add -f") {
+	if got := s.Try("perfx", "evlist", "-i", path); got.Status != 1 || !strings.Contains(got.Stderr, "add --force") {
 		t.Errorf("%+v", got)
 	}
 	if got := s.Run("perfx", "evlist", "-f", "-i", path).Stdout; got != "cpu-clock:u\n" {

@@ -45,7 +45,9 @@ func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
 			total.Merge(&worker.samples)
 		}
 	}
-	return profile.New(total, s.Timeline, s.Resolver, grain.Detail)
+	p, err := profile.New(total, s.Timeline, s.Resolver, grain.Detail)
+	p.Hosts = []string{s.Header.Hostname}
+	return p, err
 }
 
 // summing returns a visitor that has the workers sum each window's samples.

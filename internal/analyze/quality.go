@@ -65,3 +65,10 @@ func (q *Quality) take(part *Quality) {
 	q.Unwound.Merge(&part.Unwound)
 	*part = Quality{}
 }
+
+// Add sums in the quality of another recording.
+func (q *Quality) Add(other *Quality) {
+	part := *other
+	q.Throttles, q.lostRecords = q.Throttles+part.Throttles, q.lostRecords+part.Lost()
+	q.take(&part)
+}

@@ -30,3 +30,10 @@ func (s *Session) joinWaits() error {
 	header.Events[clock] = s.events[clock]
 	return nil
 }
+
+// WallHeader returns the header that a session has under Options.Wall.
+func WallHeader(recorded *perfdata.Header) (*perfdata.Header, error) {
+	s := &Session{Header: recorded}
+	err := s.joinWaits()
+	return s.Header, err
+}

@@ -9,6 +9,7 @@ func subcommands() []*cobra.Command {
 		newDiffCommand(),
 		newAnnotateCommand(),
 		newFlamegraphCommand(),
+		newExportCommand(),
 		newConfigCommand(),
 		newEvlistCommand(),
 		newSymbolsCommand(),

@@ -124,7 +124,7 @@ func (f *diffFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := f.check(paths); err != nil {
 		return err
 	}
-	files := make([]*compared, len(f.diff.Files))
+	files, headers := make([]*compared, len(f.diff.Files)), make([]*perfdata.Header, len(f.diff.Files))
 	for i, path := range f.diff.Files {
 		r, err := openRecording(path, f.force)
 		if err != nil {
@@ -135,8 +135,9 @@ func (f *diffFlags) run(cmd *cobra.Command, paths []string) error {
 		if err := f.open(cmd, files[i], i); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
+		headers[i] = files[i].session.Header
 	}
-	events, err := f.matchEvents(cmd, files)
+	events, err := f.matchEvents(cmd, f.diff.Files, headers)
 	if err != nil {
 		return err
 	}
@@ -197,24 +198,24 @@ func counterpart(event *perfdata.Event, others []*perfdata.Event) *perfdata.Even
 }
 
 // matchEvents returns, for each of the baseline's events that all the files have, that event in each file.
-func (f *diffFlags) matchEvents(cmd *cobra.Command, files []*compared) (matched [][]*perfdata.Event, err error) {
+func (f *diffFlags) matchEvents(cmd *cobra.Command, paths []string, headers []*perfdata.Header) (matched [][]*perfdata.Event, err error) {
 	var remarks []string
-	for _, event := range files[0].session.Header.Events {
+	for _, event := range headers[0].Events {
 		if event.Attr.IsSoftware(abi.SoftwareDummy) {
 			continue
 		}
 		row := []*perfdata.Event{event}
-		for _, file := range files[1:] {
-			other := counterpart(event, file.session.Header.Events)
+		for i, path := range paths[1:] {
+			other := counterpart(event, headers[i+1].Events)
 			if other == nil {
-				remarks = append(remarks, fmt.Sprintf("%s does not have the event %s", file.path, event.Name))
+				remarks = append(remarks, fmt.Sprintf("%s does not have the event %s", path, event.Name))
 				break
 			}
 			if row = append(row, other); other.Name != event.Name {
-				remarks = append(remarks, fmt.Sprintf("comparing the event %s with %s of %s", event.Name, other.Name, file.path))
+				remarks = append(remarks, fmt.Sprintf("comparing the event %s with %s of %s", event.Name, other.Name, path))
 			}
 		}
-		if len(row) == len(files) {
+		if len(row) == len(paths) {
 			matched = append(matched, row)
 		}
 	}

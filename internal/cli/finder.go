@@ -35,7 +35,7 @@ func cacheDir(cmd *cobra.Command) string {
 // finderFlags say where to look for the files that ran.
 type finderFlags struct {
 	options locate.Options
-	last    *locate.Finder // a command that reads several recordings reads the kernel's symbols once
+	last    *locate.Finder // a command that reads several recordings opens each file once
 }
 
 // noModuleTree is the value of a bare --modules, which in perf turns on what is always on here.
@@ -73,7 +73,7 @@ func (f *finderFlags) finder(cmd *cobra.Command, header *perfdata.Header) (*loca
 	origin := locate.Origin{Arch: header.Arch, Hostname: header.Hostname, OSRelease: header.OSRelease, RecordedAt: header.ModTime}
 	finder := locate.NewFinder(options, origin)
 	if f.last != nil {
-		finder.ShareKernelLists(f.last)
+		finder.ShareFiles(f.last)
 	}
 	f.last = finder
 	return finder, nil

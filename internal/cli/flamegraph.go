@@ -49,7 +49,7 @@ each thread. It is one file, which only you can read until you share it.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	flags := cmd.Flags()
-	f.input.register(flags)
+	f.input.registerSeveral(flags, "f")
 	f.reading.register(flags, "d")
 	_ = flags.MarkHidden("ns") // the page shows no times that fine
 	flags.StringVarP(&f.output, "output", "o", "", "write this `file`, ending in .html or .svg, or - for standard output (default: the recording's name and .html)")
@@ -105,66 +105,49 @@ func (f *flamegraphFlags) run(cmd *cobra.Command) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	if f.baseline != "" {
-		return f.runDiff(cmd)
-	}
-	return f.input.read(cmd, func(r *perfdata.Reader) error {
-		session, err := f.writeOne(cmd, r)
-		if err == nil {
-			f.reading.finish(cmd, r, session)
+	return f.input.readAll(cmd, &f.reading, func(current *recordings) error {
+		if f.baseline == "" {
+			return f.write(cmd, sampledEvents(current.Header), current)
 		}
-		return err
+		before := inputFlags{path: f.baseline, force: f.input.force}
+		return before.readAll(cmd, &f.reading, func(baseline *recordings) error {
+			diff := diffFlags{reading: f.reading}
+			events, err := diff.matchEvents(cmd, []string{f.baseline, f.input.name()}, []*perfdata.Header{baseline.Header, current.Header})
+			if err != nil {
+				return err
+			}
+			return f.write(cmd, events, baseline, current)
+		})
 	})
 }
 
-// writeOne writes the graph of a single recording.
-func (f *flamegraphFlags) writeOne(cmd *cobra.Command, r *perfdata.Reader) (*analyze.Session, error) {
-	file := &compared{path: f.input.name(), reader: r}
-	if err := f.open(cmd, file, true); err != nil {
-		return nil, err
-	}
-	var events [][]*perfdata.Event
-	for _, event := range file.session.Header.Events {
-		if !event.Attr.IsSoftware(abi.SoftwareDummy) || len(file.session.Header.Events) == 1 {
+func sampledEvents(header *perfdata.Header) (events [][]*perfdata.Event) {
+	for _, event := range header.Events {
+		if !event.Attr.IsSoftware(abi.SoftwareDummy) || len(header.Events) == 1 {
 			events = append(events, []*perfdata.Event{event})
 		}
 	}
-	return file.session, f.write(cmd, events, file)
+	return events
 }
 
-func (f *flamegraphFlags) runDiff(cmd *cobra.Command) error {
-	files := []*compared{{path: f.baseline}, {path: f.input.name()}}
-	for i, file := range files {
-		var err error
-		if file.reader, err = openRecording(file.path, f.input.force); err != nil {
-			return err
-		}
-		defer file.reader.Close()
-		if err := f.open(cmd, file, i == 1); err != nil {
-			return fmt.Errorf("%s: %w", file.path, err)
-		}
-	}
-	diff := diffFlags{reading: f.reading}
-	events, err := diff.matchEvents(cmd, files)
+// read returns one side of a graph, and its gaps. It leaves out the directory and the command line, since pages get shared.
+func (f *flamegraphFlags) read(in *recordings, grain analyze.Grain) (*web.Recording, []string, error) {
+	stacks := slices.ContainsFunc(in.Header.Events, analyze.HasStacks)
+	grain.Detail.Inlines = stacks && f.reading.inline
+	p, err := in.profile(stacks, grain)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	if err := f.write(cmd, events, files...); err != nil {
-		return err
+	name, gaps := filepath.Base(in.files[0].path), graphGaps(p, stacks)
+	if len(in.files) > 1 {
+		name = fmt.Sprintf("%d recordings", len(in.files))
+	} else if in.files[0].path == "-" {
+		name = "standard input"
 	}
-	return cmp.Or(diff.finish(cmd, files[0]), diff.finish(cmd, files[1]))
-}
-
-func (f *flamegraphFlags) open(cmd *cobra.Command, file *compared, isCurrent bool) (err error) {
-	header := file.reader.Header()
-	plan := &tablePlan{query: web.Query(f.reading.filter, f.reading.style), stacks: slices.ContainsFunc(header.Events, analyze.HasStacks)}
-	plan.grain.Detail = profile.Detail{Inlines: plan.stacks && f.reading.inline, Lines: isCurrent && !f.isPicture()}
-	if f.baseline == "" && !f.isPicture() {
-		plan.grain.Quantum = web.Quantum(header.LastSample - min(header.FirstSample, header.LastSample))
-	}
-	file.plan = plan
-	file.session, err = f.reading.open(cmd, file.reader, plan.stacks)
-	return err
+	return &web.Recording{
+		Tabulator: p.Tabulate(web.Query(f.reading.filter, f.reading.style)), Name: name, Read: in.Quality.Samples, Lost: in.Quality.Lost(),
+		Notes: slices.Concat(in.Damage, in.Quality.Notices(), gaps),
+	}, gaps, nil
 }
 
 // pickEvents keeps the event that the user named. Each row has one event in each file, the current one last.
@@ -184,21 +167,28 @@ func (f *flamegraphFlags) pickEvents(rows [][]*perfdata.Event) (events []web.Eve
 	return events, nil
 }
 
-// write reads the opened files, of which the last is the current one, and writes their graph.
-func (f *flamegraphFlags) write(cmd *cobra.Command, events [][]*perfdata.Event, files ...*compared) (err error) {
-	current := files[len(files)-1]
-	in := web.Input{Quantum: current.plan.grain.Quantum}
+// write reads the sides, of which the last is the current one, and writes their graph.
+func (f *flamegraphFlags) write(cmd *cobra.Command, events [][]*perfdata.Event, sides ...*recordings) (err error) {
+	var (
+		in   web.Input
+		gaps []string
+	)
+	current := sides[len(sides)-1]
+	if h := current.Header; f.baseline == "" && !f.isPicture() && len(current.files) == 1 { // each recording has its own clock
+		in.Quantum = web.Quantum(h.LastSample - min(h.FirstSample, h.LastSample))
+	}
 	if in.Events, err = f.pickEvents(events); err != nil {
 		return err
 	}
-	for _, file := range files {
-		if err := file.read(); err != nil {
+	for _, side := range sides {
+		in.Baseline = in.Current
+		grain := analyze.Grain{Quantum: in.Quantum, Detail: profile.Detail{Lines: side == current && !f.isPicture()}}
+		if in.Current, gaps, err = f.read(side, grain); err != nil {
 			return err
 		}
-		in.Baseline, in.Current = in.Current, shownRecording(file)
 	}
 	if f.source {
-		in.Source = annotation.New(current.Profile, current.session.Header, &f.reading.filter, f.annotation.options).SourceText
+		in.Source = annotation.New(in.Current.Profile, current.Header, &f.reading.filter, f.annotation.options).SourceText
 	}
 	notes := len(in.Current.Notes)
 	graph, err := web.New(in)
@@ -209,54 +199,36 @@ func (f *flamegraphFlags) write(cmd *cobra.Command, events [][]*perfdata.Event, 
 	if f.isPicture() {
 		write = graph.WritePicture
 	}
-	if err := writePrivate(cmd, f.output, write, files[0].path, current.path); err != nil || f.reading.quiet {
+	if err := writePrivate(cmd, f.output, write, slices.Concat(sides[0].paths(), current.paths())...); err != nil || f.reading.quiet {
 		return err
 	}
 	if f.output != "-" {
 		notice(cmd, "wrote %s", f.output)
 	}
 	if graph.IsEmpty() {
-		notice(cmd, "the graph is empty: of the %d samples in the recording, none is left to show", current.session.Quality.Samples)
+		notice(cmd, "the graph is empty: of the %d samples in the recording, none is left to show", current.Quality.Samples)
 	}
-	for _, text := range slices.Concat(graphGaps(current), graph.Current.Notes[notes:]) {
+	for _, text := range slices.Concat(gaps, graph.Current.Notes[notes:]) {
 		notice(cmd, "%s", text)
 	}
 	return nil
 }
 
 // graphGaps says what makes a graph less useful than it could be.
-func graphGaps(file *compared) (gaps []string) {
-	if !file.plan.stacks {
+func graphGaps(p *profile.Profile, stacks bool) (gaps []string) {
+	if !stacks {
 		gaps = append(gaps, "this recording has no stacks, so the graph shows no callers; record with -g")
 	}
-	if _, gap := nameGap(file.Profile); gap != "" {
+	if _, gap := nameGap(p); gap != "" {
 		gaps = append(gaps, gap)
 	}
 	return gaps
 }
 
-// shownRecording leaves out the directory and the command line, since pages get shared.
-func shownRecording(file *compared) *web.Recording {
-	quality, name := &file.session.Quality, filepath.Base(file.path)
-	if file.path == "-" {
-		name = "standard input"
-	}
-	return &web.Recording{
-		Tabulator: file.Tabulator, Name: name, Read: quality.Samples, Lost: quality.Lost(),
-		Notes: slices.Concat(file.reader.Stats().Notices(), quality.Notices(), graphGaps(file)),
-	}
-}
-
 // writePageBeside writes the usual page of a recording beside it, quietly, and returns its path.
 func writePageBeside(cmd *cobra.Command, recording string, wall bool) (string, error) {
 	f := flamegraphFlags{input: inputFlags{path: recording}, reading: readingFlags{inline: true, demangle: true, quiet: true, wall: wall}}
-	r, err := openRecording(recording, true)
-	if err != nil {
-		return "", err
-	}
-	defer r.Close()
-	if err = f.check(); err == nil {
-		_, err = f.writeOne(cmd, r)
-	}
+	f.input.force = true
+	err := f.run(cmd)
 	return f.output, err
 }

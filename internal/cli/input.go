@@ -18,6 +18,7 @@ const defaultRecording = "perf.data"
 // inputFlags choose the recording that a command reads.
 type inputFlags struct {
 	path  string
+	more  []string // with registerSeveral
 	force bool
 }
 
@@ -46,7 +47,7 @@ func openRecording(path string, force bool) (*perfdata.Reader, error) {
 	if info, err := os.Stat(path); err == nil && (info.Mode().IsRegular() || info.IsDir()) {
 		if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != 0 && owner != os.Geteuid() {
 			_ = r.Close() // nothing was written
-			return nil, fmt.Errorf("%s belongs to another user (uid %d); if you trust it, add -f", path, owner)
+			return nil, fmt.Errorf("%s belongs to another user (uid %d); if you trust it, add --force", path, owner)
 		}
 	}
 	return r, nil

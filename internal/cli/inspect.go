@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 
 	"github.com/spf13/pflag"
 
 	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/view/dump"
 	"github.com/perfx/perfx/internal/view/header"
 )
@@ -41,4 +43,19 @@ func (f *inspectFlags) show(out io.Writer, r *perfdata.Reader) (done bool, err e
 		return true, dump.WriteStats(out, r)
 	}
 	return false, nil
+}
+
+// showAll is show for each recording in turn.
+func (f *inspectFlags) showAll(out io.Writer, in *recordings) (done bool, err error) {
+	if done = f.headerOnly || f.dump || f.stats; !done && !f.header && !f.full {
+		return false, nil
+	}
+	err = in.eachReader(done, func(file *recording) (err error) {
+		if len(in.files) > 1 {
+			fmt.Fprintf(out, "# %s\n", safetext.Clean(file.path))
+		}
+		_, err = f.show(out, file.reader)
+		return err
+	})
+	return done || err != nil, err
 }

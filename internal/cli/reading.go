@@ -51,6 +51,12 @@ func (f *readingFlags) register(flags *pflag.FlagSet, objectsLetter string) {
 	flags.Bool("no-itrace", true, "leave hardware trace data undecoded, as is always done")
 }
 
+// registerNameFilters adds the filters that only some commands have.
+func (f *readingFlags) registerNameFilters(flags *pflag.FlagSet) {
+	flags.BoolVarP(&f.filter.HideUnnamed, "hide-unresolved", "U", false, "keep only the samples in functions that have a name")
+	flags.StringVar(&f.filter.SymbolPart, "symbol-filter", "", "keep the samples in functions whose names contain this `text`")
+}
+
 // open prepares one pass over a recording.
 func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bool) (*analyze.Session, error) {
 	header := source.Header()

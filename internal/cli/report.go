@@ -31,11 +31,11 @@ func newReportCommand() *cobra.Command {
   perfx report -F overhead,sample,symbol -t , -q`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return f.input.read(cmd, func(r *perfdata.Reader) error { return f.run(cmd, r) })
+			return f.input.readAll(cmd, &f.reading, func(in *recordings) error { return f.run(cmd, in) })
 		},
 	}
 	flags := cmd.Flags()
-	f.input.register(flags)
+	f.input.registerSeveral(flags, "f")
 	f.inspect.register(flags)
 	f.inspect.registerStats(flags)
 	f.reading.register(flags, "d")
@@ -45,20 +45,19 @@ func newReportCommand() *cobra.Command {
 	registerBrowser(flags)
 	f.table.hardware.register(flags)
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print the rows and nothing else")
-	flags.BoolVarP(&f.reading.filter.HideUnnamed, "hide-unresolved", "U", false, "keep only the samples in functions that have a name")
-	flags.StringVar(&f.reading.filter.SymbolPart, "symbol-filter", "", "keep the samples in functions whose names contain this `text`")
+	f.reading.registerNameFilters(flags)
 	return cmd
 }
 
-func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
+func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	browses, err := wantsBrowser(cmd.Flags(), "stdio", "field-separator", "column-widths", "quiet", "header", "show-info", "total-cycles", "branch-history")
 	if err != nil {
 		return err
 	}
-	if done, err := f.inspect.show(cmd.OutOrStdout(), r); done {
+	if done, err := f.inspect.showAll(cmd.OutOrStdout(), in); done {
 		return err
 	}
-	plan, err := f.table.plan(r.Header(), &f.reading)
+	plan, err := f.table.plan(in.Header, &f.reading)
 	if err != nil {
 		return err
 	}
@@ -66,31 +65,24 @@ func (f *reportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 		plan.report.Layout.HideFixed(&plan.query.Filter, plan.query.Children)
 	}
 	plan.report.AfterHeader = f.inspect.header || f.inspect.full
-	session, err := f.reading.open(cmd, r, plan.stacks)
-	if err != nil {
-		return err
-	}
 	if browses {
-		plan.grain = forBrowser(plan.grain, session.Header)
+		plan.grain = forBrowser(plan.grain, in.Header)
 	}
-	p, err := load(cmd, session, plan.grain)
+	p, err := in.profile(plan.stacks, plan.grain)
 	if err != nil {
 		return err
 	}
 	if browses && len(p.Samples) > 0 {
-		err = f.browse(plan, session.Header, p, slices.Concat(r.Stats().Notices(), sessionNotices(session)))
+		err = f.browse(plan, in.Header, p, slices.Concat(in.Damage, in.notices()))
 	} else {
-		err = plan.report.Write(cmd.OutOrStdout(), p.Tabulate(plan.query), session.Header.Events, session.Quality.Lost())
+		err = plan.report.Write(cmd.OutOrStdout(), p.Tabulate(plan.query), in.Header.Events, in.Quality.Lost())
 	}
 	if err != nil {
 		return err
 	}
 	if !f.reading.quiet {
-		f.table.hardware.explain(cmd, plan, p, session.Header.Events)
-		f.explainGaps(cmd, plan, p, session.Quality.Samples)
-	}
-	if f.reading.finish(cmd, r, session); plan.grain.Traced != nil {
-		return explainFormats(cmd, session)
+		f.table.hardware.explain(cmd, plan, p, in.Header.Events)
+		f.explainGaps(cmd, plan, p, in.Quality.Samples)
 	}
 	return nil
 }

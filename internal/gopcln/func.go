@@ -21,6 +21,7 @@ type Func struct {
 	name, unit            uint32
 	sp, file, line        uint32 // offsets of tables of values by address
 	inlineIndex, inlining uint32
+	startLine             uint32
 	flags                 uint8
 }
 
@@ -28,6 +29,7 @@ type Func struct {
 type Frame struct {
 	Function, File []byte
 	Line           int
+	Start          int // the line of the func keyword; zero before Go 1.20
 }
 
 func (t *Table) function(index int) (Func, bool) {
@@ -39,7 +41,7 @@ func (t *Table) function(index int) (Func, bool) {
 	tables := uint64(c.U32())
 	f.unit = c.U32()
 	if !t.go118 {
-		c.Skip(4) // startLine
+		f.startLine = c.U32()
 	}
 	c.Skip(1) // funcID, whose values change between releases
 	f.flags = c.U8()
@@ -105,17 +107,21 @@ func (f *Func) Frames(pc uint64) []Frame {
 		}
 		call := f.table.funcData.At(uint64(f.inlining) + uint64(index)*size + nameAt)
 		name, site := call.U32(), call.U32()
+		start := uint32(0)
+		if !f.table.go118 {
+			start = call.U32()
+		}
 		if call.Failed() || len(frames) == maxInlineDepth {
 			return nil
 		}
-		frames = append(frames, f.frame(name, pc))
+		frames = append(frames, f.frame(name, start, pc))
 		pc = f.Entry + uint64(site)
 	}
-	return append(frames, f.frame(f.name, pc))
+	return append(frames, f.frame(f.name, f.startLine, pc))
 }
 
-func (f *Func) frame(name uint32, pc uint64) Frame {
-	frame := Frame{Function: stringAt(f.table.names, name)}
+func (f *Func) frame(name, start uint32, pc uint64) Frame {
+	frame := Frame{Function: stringAt(f.table.names, name), Start: int(start)}
 	if file, line := f.value(f.file, pc), f.value(f.line, pc); file >= 0 && line >= 0 {
 		frame.File = stringAt(f.table.files, wordAt(f.table.unitFiles, uint64(f.unit)+uint64(file)))
 		frame.Line = int(line)

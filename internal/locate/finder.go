@@ -42,8 +42,8 @@ type Finder struct {
 	cache   Cache
 
 	found   memo[Identity, *Found]
-	files   memo[string, opened[*object.File]]
-	hashes  memo[*object.File, string]
+	files   *memo[string, opened[*object.File]]
+	hashes  *memo[*object.File, string]
 	lists   *memo[string, opened[*kallsyms.List]]
 	modules memo[string, map[string]string]
 
@@ -71,12 +71,15 @@ func (m *memo[K, V]) get(key K, compute func() V) V {
 func NewFinder(options Options, origin Origin) *Finder {
 	return &Finder{
 		options: options, origin: origin, cache: Cache{options.CacheDir},
+		files: new(memo[string, opened[*object.File]]), hashes: new(memo[*object.File, string]),
 		lists: new(memo[string, opened[*kallsyms.List]]),
 	}
 }
 
-// ShareKernelLists makes f use the lists of kernel symbols that another recording's finder reads. Call it before f is used.
-func (f *Finder) ShareKernelLists(other *Finder) { f.lists = other.lists }
+// ShareFiles makes f use the files and lists of kernel symbols that another recording's finder opens. Call it before f is used.
+func (f *Finder) ShareFiles(other *Finder) {
+	f.files, f.hashes, f.lists = other.files, other.hashes, other.lists
+}
 
 // Find searches once for each identity. The result is never nil.
 func (f *Finder) Find(identity Identity) *Found {

@@ -152,6 +152,9 @@ type ClockData struct {
 	WallTime, Clock uint64
 }
 
+// Wall converts a sample's time to nanoseconds since 1970.
+func (c ClockData) Wall(time uint64) uint64 { return c.WallTime + time - c.Clock }
+
 // HybridPMU is the PMU of one kind of core.
 type HybridPMU struct{ Name, CPUs string }
 

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/perfx/perfx/internal/timeline"
 )
 
 // Alignment says what a baseline calls the objects and functions of another profile, which may be of a rebuilt
@@ -29,6 +31,10 @@ type inventory struct {
 }
 
 func (p *Profile) inventories(style Style) map[string]*inventory {
+	return p.inventoriesBy(func(object *timeline.Object) string { return (&Place{Object: object}).ObjectName(style.ObjectPaths) })
+}
+
+func (p *Profile) inventoriesBy(nameOf func(*timeline.Object) string) map[string]*inventory {
 	const commLength = 15
 	counts := make([]uint64, len(p.Frames))
 	for i := range p.Samples {
@@ -41,7 +47,7 @@ func (p *Profile) inventories(style Style) map[string]*inventory {
 			continue
 		}
 		if byID[place.Object.ID] == nil {
-			name, short := place.ObjectName(style.ObjectPaths), place.Object.ShortName
+			name, short := nameOf(place.Object), place.Object.ShortName
 			if all[name] == nil {
 				all[name] = &inventory{map[string]uint64{}, map[string]bool{}, short[:min(len(short), commLength)]}
 			}
@@ -105,15 +111,19 @@ func Align(baseline, other *Profile, style Style) *Alignment {
 	a := &Alignment{map[string]string{}, map[function]string{}, map[string]string{}, map[string]bool{}}
 	olds, news := baseline.inventories(style), other.inventories(style)
 	a.matchObjects(olds, news)
-	// Compilers number the copies that they make of a function, and add a hash to some names.
-	copySuffix := regexp.MustCompile(`( \[clone [^]]*\]|\.(constprop|isra|part|lto_priv|llvm|specialized|__uniq)\.\d+|::h[0-9a-f]{16})`)
+	suffix := copySuffix()
 	for name, now := range news {
 		if before := olds[a.object(name)]; before != nil && now.isRebuildOf(before) {
 			a.rebuilt[name] = true
-			a.matchCopies(name, before, now, copySuffix)
+			a.matchCopies(name, before, now, suffix)
 		}
 	}
 	return a
+}
+
+// copySuffix matches the number that a compiler gives a copy of a function, and the hash that it adds to some names.
+func copySuffix() *regexp.Regexp {
+	return regexp.MustCompile(`( \[clone [^]]*\]|\.(constprop|isra|part|lto_priv|llvm|specialized|__uniq)\.\d+|::h[0-9a-f]{16})`)
 }
 
 // maxRenameCandidates bounds the objects of each profile, those with the most functions first, that are tried against each other.

@@ -12,6 +12,7 @@ type Context struct {
 	CPU      int32
 	Comm     timeline.CommID
 	Trait    int32  // from InternTrait; zero is none
+	Host     int32  // in Profile.Hosts
 	Time     uint64 // rounded down to the view's quantum
 }
 

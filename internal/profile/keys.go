@@ -88,9 +88,9 @@ const (
 // Keys returns every sort key.
 func Keys() []*Key {
 	thread := func(p *Profile, c *Context) Value {
-		return Value{Number: uint64(c.Tid), Scope: fmt.Sprintf("%7d:%s", c.Tid, p.Timeline.LastComm(c.Tid))}
+		return Value{Number: uint64(c.Tid), Scope: fmt.Sprintf("%7d:%s", c.Tid, p.LastComm(c))}
 	}
-	process := func(p *Profile, c *Context) Value { return thread(p, &Context{Tid: c.Pid}) }
+	process := func(p *Profile, c *Context) Value { return thread(p, &Context{Tid: c.Pid, Host: c.Host}) }
 	scope := func(v *Value, _ Style) string { return v.Scope }
 	keys := []*Key{
 		{Name: "pid", Title: "    Pid:Command", NeedsThreads: true, ofContext: thread, format: scope},
@@ -105,6 +105,7 @@ func Keys() []*Key {
 		{Name: KeyLine, Title: "Source:Line", NeedsLines: true, ofSite: lineValue, perAddress: true},
 		{Name: "srcfile", Title: "Source File", NeedsLines: true, ofSite: fileValue, perAddress: true},
 		{Name: "time", Title: "Time", NeedsTime: true, ofContext: timeValue, format: formatTime},
+		{Name: "host", Title: "Host", NeedsThreads: true, ofContext: func(p *Profile, c *Context) Value { return Value{Text: p.Hosts[c.Host]} }},
 	}
 	return slices.Concat(keys, accessKeys(), branchKeys())
 }
@@ -132,7 +133,7 @@ func symbolValue(s Site, style Style) Value {
 	switch {
 	case v.Text == "":
 		v.Number = s.Relative(s.Offset)
-	case !v.Inlined:
+	case !v.Inlined && !s.merged:
 		v.Number = s.Symbol.Start
 	}
 	return v

@@ -25,6 +25,8 @@ type Place struct {
 	// Calls holds the functions inlined at the frame, innermost first, and then Symbol's own function.
 	// It is empty where none are known, or none were asked for.
 	Calls []symbol.Line
+
+	merged bool // with other recordings, in which the function may lie elsewhere
 }
 
 // Describe names the code at a frame.

@@ -19,6 +19,9 @@ type Profile struct {
 	Places   []Place // by FrameID
 	Timeline *timeline.Timeline
 	Resolver *symbol.Resolver
+	Hosts    []string // the names of the machines
+
+	lastComms map[hostThread]string // of merged recordings, whose Timeline has no threads
 
 	// A site is one function at one frame. A frame's sites are consecutive, the innermost first.
 	firstSite  []int32 // by FrameID, with one more at the end
@@ -45,6 +48,11 @@ func New(samples *Builder, history *timeline.Timeline, resolver *symbol.Resolver
 		}
 		return nil
 	})
+	p.indexSites()
+	return p, err
+}
+
+func (p *Profile) indexSites() {
 	p.firstSite = make([]int32, len(p.Places)+1)
 	p.siteFrames = make([]FrameID, 0, len(p.Places))
 	for id := range p.Places {
@@ -53,7 +61,6 @@ func New(samples *Builder, history *timeline.Timeline, resolver *symbol.Resolver
 		}
 		p.firstSite[id+1] = int32(len(p.siteFrames))
 	}
-	return p, err
 }
 
 // namingJobs cuts the frames into runs that each lie in one object. Every object's first run comes before

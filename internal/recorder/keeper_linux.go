@@ -227,7 +227,7 @@ func (k *keeper) takeIdentity(m *abi.Mmap, found reached, mappedAt uint64) error
 }
 
 func (k *keeper) wallTime(recorded uint64) time.Time {
-	return time.Unix(0, int64(k.clock.WallTime+recorded-k.clock.Clock))
+	return time.Unix(0, int64(k.clock.Wall(recorded)))
 }
 
 func identityOf(m *abi.Mmap) string { return string(m.BuildID) + string(m.ContentID) }

@@ -18,6 +18,7 @@ type Line struct {
 	Function string
 	File     string // as full a path as the compiler recorded
 	Line     int
+	Start    int    // the line on which the function starts; known only for Go
 	MD5      []byte // of the file's content, if the compiler recorded it
 }
 
@@ -63,7 +64,7 @@ func (t *Table) chain(offset uint64, version uint32, withLines bool) []Line {
 	var lines []Line
 	if frames := t.goFrames(offset); frames != nil {
 		for _, frame := range frames {
-			lines = append(lines, Line{Function: string(frame.Function), File: string(frame.File), Line: frame.Line})
+			lines = append(lines, Line{Function: string(frame.Function), File: string(frame.File), Line: frame.Line, Start: frame.Start})
 		}
 	} else if lines = t.dwarfChain(offset, version, withLines); lines == nil {
 		return nil

@@ -2,6 +2,7 @@
 package symbol
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/perfx/perfx/internal/locate"
@@ -18,6 +19,8 @@ type Resolver struct {
 	MonotonicClock bool
 
 	tables sync.Map // *timeline.Object to *Table
+
+	inherited map[locate.Identity]*Table
 }
 
 // NewResolver returns a Resolver with no tables loaded.
@@ -27,7 +30,7 @@ func NewResolver(finder *locate.Finder) *Resolver { return &Resolver{Finder: fin
 func (r *Resolver) Table(object *timeline.Object) *Table {
 	value, ok := r.tables.Load(object)
 	if !ok {
-		value, _ = r.tables.LoadOrStore(object, &Table{Object: object, resolver: r})
+		value, _ = r.tables.LoadOrStore(object, cmp.Or(r.inherited[object.Identity], &Table{Object: object, resolver: r}))
 	}
 	table := value.(*Table)
 	table.loaded.Do(func() {

@@ -58,7 +58,7 @@ type Graph struct {
 
 	input       Input
 	functionIDs map[profile.Value]int32
-	threadIDs   map[[2]int32]int32
+	threadIDs   map[[3]int32]int32
 	lineIDs     map[position]int32
 	frameLines  []int32 // by frame of the current profile; zero until it is met
 }
@@ -124,7 +124,7 @@ func New(in Input) (*Graph, error) {
 	g := &Graph{
 		Current: cleaned(in.Current), Baseline: cleaned(in.Baseline), Palette: newPalette(), input: in,
 		Threads: []thread{}, Lines: []line{{}},
-		functionIDs: map[profile.Value]int32{}, threadIDs: map[[2]int32]int32{}, lineIDs: map[position]int32{},
+		functionIDs: map[profile.Value]int32{}, threadIDs: map[[3]int32]int32{}, lineIDs: map[position]int32{},
 		frameLines: make([]int32, len(in.Current.Frames)),
 	}
 	g.addFunction(function{Name: "all", Kind: kindCommand})
@@ -232,7 +232,7 @@ func (g *Graph) samples(calls *profile.CallTree, nodes []int32) []sample {
 	byContent := func(x, y uint64) int {
 		a, b := &p.Samples[uint32(x)], &p.Samples[uint32(y)]
 		ca, cb := &p.Contexts[a.Context], &p.Contexts[b.Context]
-		if order := cmp.Or(cmp.Compare(ca.Pid, cb.Pid), cmp.Compare(ca.Tid, cb.Tid), cmp.Compare(ca.Time, cb.Time)); order != 0 {
+		if order := cmp.Or(cmp.Compare(ca.Host, cb.Host), cmp.Compare(ca.Pid, cb.Pid), cmp.Compare(ca.Tid, cb.Tid), cmp.Compare(ca.Time, cb.Time)); order != 0 {
 			return order
 		}
 		la, lb := p.Places[leaf(a)].Line(0), p.Places[leaf(b)].Line(0)
@@ -261,11 +261,11 @@ func (g *Graph) samples(calls *profile.CallTree, nodes []int32) []sample {
 }
 
 func (g *Graph) thread(c *profile.Context) int32 {
-	id, known := g.threadIDs[[2]int32{c.Pid, c.Tid}]
+	id, known := g.threadIDs[[3]int32{c.Host, c.Pid, c.Tid}]
 	if !known {
 		id = int32(len(g.Threads))
-		g.threadIDs[[2]int32{c.Pid, c.Tid}] = id
-		g.Threads = append(g.Threads, thread{safetext.Clean(g.Current.Timeline.LastComm(c.Tid)), c.Pid, c.Tid})
+		g.threadIDs[[3]int32{c.Host, c.Pid, c.Tid}] = id
+		g.Threads = append(g.Threads, thread{safetext.Clean(g.Current.LastComm(c)), c.Pid, c.Tid})
 	}
 	return id
 }

@@ -1,0 +1,133 @@
+package export
+
+import (
+	"encoding/hex"
+	"io"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/safetext"
+)
+
+// A row group ends at either size, which is all that is held in memory.
+const (
+	groupRows   = 1 << 17
+	groupFrames = 1 << 21
+)
+
+// schemaVersion is in the file's metadata. Columns may be added without changing it.
+const schemaVersion = "1"
+
+// parquet writes a row for each sample. docs/fleet.md describes the columns.
+type parquet struct {
+	*Options
+	file   *parquetFile
+	header *perfdata.Header // of all the recordings
+
+	host, time, clock, event, weight, process, pid, thread, tid, cpu column
+	function, object, buildID, stack                                 column
+
+	// Of the current recording. Strings are ids among the file's words.
+	recording *perfdata.Header
+	hostName  int32
+	events    []int32
+	hasCPU    bool
+	threads   []threadWords
+	locations []locationWords
+}
+
+type (
+	threadWords struct {
+		known         bool
+		name, process int32
+	}
+	locationWords struct {
+		functions       []int32 // the innermost first
+		object, buildID int32
+	}
+)
+
+// NewParquet returns a sink that writes a Parquet file as the samples come.
+func NewParquet(out io.Writer, header *perfdata.Header, options *Options) Sink {
+	p := &parquet{
+		Options: options, header: header,
+		host: column{name: "host", kind: words}, time: column{name: "time", kind: timestamps}, clock: column{name: "clock_ns"},
+		event: column{name: "event", kind: words}, weight: column{name: "weight"},
+		process: column{name: "process", kind: words}, pid: column{name: "pid"},
+		thread: column{name: "thread", kind: words}, tid: column{name: "tid"}, cpu: column{name: "cpu"},
+		function: column{name: "function", kind: words}, object: column{name: "object", kind: words},
+		buildID: column{name: "build_id", kind: words}, stack: column{name: "stack", kind: wordLists},
+	}
+	p.file = newParquetFile(out, &p.host, &p.time, &p.clock, &p.event, &p.weight, &p.process, &p.pid, &p.thread, &p.tid, &p.cpu,
+		&p.function, &p.object, &p.buildID, &p.stack)
+	return p
+}
+
+func (p *parquet) Begin(session *analyze.Session) error {
+	if err := p.file.flush(); err != nil {
+		return err
+	}
+	p.file.words = table[string]{}
+	p.recording, p.threads, p.locations, p.events = session.Header, nil, nil, nil
+	p.hostName, p.hasCPU = p.word(session.Header.Hostname), true
+	for _, event := range session.Header.Events {
+		p.hasCPU = p.hasCPU && event.Attr.SampleType.Has(abi.SampleCPU)
+	}
+	for _, event := range p.header.Events {
+		p.events = append(p.events, p.word(event.Name))
+	}
+	return nil
+}
+
+// word takes an empty name for a missing one.
+func (p *parquet) word(name string) int32 {
+	if name == "" {
+		return none
+	}
+	return p.file.words.id(safetext.Clean(name))
+}
+
+func (p *parquet) Add(row *Row) error {
+	thread := slot(&p.threads, row.Thread.ID)
+	if !thread.known {
+		*thread = threadWords{true, p.word(row.Thread.Name), p.word(row.Thread.Process)}
+	}
+	p.host.addWord(p.hostName)
+	p.time.addNumber(int64(p.recording.Clock.Wall(row.Time)/1e3), row.Time != 0 && p.recording.Clock.WallTime != 0)
+	p.clock.addNumber(int64(row.Time), row.Time != 0)
+	p.event.addWord(p.events[row.Event])
+	p.weight.addNumber(int64(row.Period), true)
+	p.process.addWord(thread.process)
+	p.pid.addNumber(int64(row.Thread.Pid), true)
+	p.thread.addWord(thread.name)
+	p.tid.addNumber(int64(row.Thread.Tid), true)
+	p.cpu.addNumber(int64(row.CPU), p.hasCPU)
+	sampled := p.location(row.Sampled)
+	p.function.addWord(sampled.functions[len(sampled.functions)-1])
+	p.object.addWord(sampled.object)
+	p.buildID.addWord(sampled.buildID)
+	for _, location := range row.Path {
+		p.stack.ids = append(p.stack.ids, p.location(location).functions...)
+	}
+	p.stack.endList()
+	if p.file.rows++; p.file.rows == groupRows || len(p.stack.ids) >= groupFrames {
+		return p.file.flush()
+	}
+	return nil
+}
+
+func (p *parquet) location(l *Location) *locationWords {
+	named := slot(&p.locations, l.ID)
+	if named.functions == nil {
+		for depth := p.innermost(&l.Place); depth <= l.Inlined(); depth++ {
+			named.functions = append(named.functions, p.word(functionName(&l.Place, depth)))
+		}
+		if named.object, named.buildID = p.word(l.ObjectName(false)), none; l.Object != nil {
+			named.buildID = p.word(hex.EncodeToString([]byte(l.Object.BuildID)))
+		}
+	}
+	return named
+}
+
+func (p *parquet) Close() error { return p.file.close("perfx.schema", schemaVersion) }

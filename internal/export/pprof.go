@@ -1,0 +1,243 @@
+package export
+
+import (
+	"cmp"
+	"encoding/hex"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/safetext"
+	"github.com/perfx/perfx/internal/timeline"
+)
+
+// The numbers of fields in pprof's profile.proto.
+const (
+	profileSampleType    = 1
+	profileSample        = 2
+	profileMapping       = 3
+	profileLocation      = 4
+	profileFunction      = 5
+	profileString        = 6
+	profileTime          = 9
+	profileDuration      = 10
+	profilePeriodType    = 11
+	profilePeriod        = 12
+	profileDefaultType   = 14
+	sampleLocations      = 1
+	sampleValues         = 2
+	sampleLabel          = 3
+	locationID           = 1
+	locationMapping      = 2
+	locationAddress      = 3
+	locationLine         = 4
+	mappingSpacingInBits = 40 // files are given made-up addresses, this far apart
+)
+
+type pprofWriter struct {
+	*Sums
+	strings   table[string]
+	functions table[pprofFunction]
+	mappings  []*pprofMapping // by object
+}
+
+type pprofFunction struct {
+	name, file string
+	start      int
+}
+
+type pprofMapping struct {
+	object                 *timeline.Object
+	id, base, first, limit uint64 // base is added to an offset; first and limit are offsets
+	weight                 uint64
+	hasLines               bool
+}
+
+// WritePprof writes a profile.proto, not yet compressed. Each event has two values: its samples and their periods.
+func (s *Sums) WritePprof(out io.Writer) error {
+	w := &pprofWriter{Sums: s}
+	w.text("")
+	locations, frames := rank(s.Frames, compareFrames)
+	threads, contexts := rank(s.Contexts, s.compareThreads)
+	groups := s.groups(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
+		for _, frame := range frames {
+			dst = append(dst, locations[frame])
+		}
+		return append(dst, ^threads[sample.Context])
+	})
+	var usedThreads, usedFrames subset
+	for _, group := range groups {
+		steps := group[0].steps
+		usedThreads.number(^steps[len(steps)-1])
+		for _, step := range steps[:len(steps)-1] {
+			usedFrames.number(step)
+		}
+	}
+	labels := make([]message, len(contexts))
+	for _, thread := range usedThreads.members {
+		labels[thread] = w.labels(&s.Contexts[contexts[thread]])
+	}
+	slices.Sort(usedFrames.members)
+	used := make([]*profile.Site, len(frames))
+	for _, step := range usedFrames.members {
+		used[step] = &profile.Site{Frame: &s.Frames[frames[step]], Place: &s.Places[frames[step]]}
+	}
+	if _, err := out.Write(w.appendTables(w.appendMappings(w.appendHead(nil), used), used)); err != nil {
+		return err
+	}
+	columns := s.columns()
+	return printGroups(parallel.NewPrinter(out), groups, func(dst []byte, group []path) []byte {
+		steps, weights := group[0].steps, append(make([]profile.Weight, 0, 8), make([]profile.Weight, len(s.Events))...)
+		for _, p := range group {
+			weights[columns[s.Contexts[p.sample.Context].Event]].Add(p.sample.Weight)
+		}
+		list, sample := make(message, 0, 512), make(message, 0, 512)
+		for _, step := range steps[:len(steps)-1] {
+			list = list.element(uint64(step + 1))
+		}
+		sample, list = sample.bytes(sampleLocations, list), list[:0]
+		for _, weight := range weights {
+			list = list.element(weight.Count).element(weight.Period)
+		}
+		return message(dst).bytes(profileSample, append(sample.bytes(sampleValues, list), labels[^steps[len(steps)-1]]...))
+	})
+}
+
+func compareFrames(a, b *profile.Frame) int {
+	if a.Object != b.Object {
+		return cmp.Compare(a.Object, b.Object)
+	}
+	if a.Offset != b.Offset {
+		return cmp.Compare(a.Offset, b.Offset)
+	}
+	return cmp.Or(cmp.Compare(instruction(a), instruction(b)), cmp.Compare(a.Version, b.Version))
+}
+
+func (s *Sums) compareThreads(a, b *profile.Context) int {
+	return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Pid, b.Pid), cmp.Compare(a.Tid, b.Tid), strings.Compare(s.Comm(a), s.Comm(b)))
+}
+
+func (w *pprofWriter) text(s string) uint64 { return uint64(w.strings.id(safetext.Clean(s))) }
+
+func (w *pprofWriter) labels(c *profile.Context) (labels message) {
+	labels = labels.numbers(sampleLabel, w.text("thread"), w.text(w.Comm(c)))
+	labels = labels.numbers(sampleLabel, w.text("pid"), 0, uint64(c.Pid)).numbers(sampleLabel, w.text("tid"), 0, uint64(c.Tid))
+	if len(w.Hosts) > 1 {
+		labels = labels.numbers(sampleLabel, w.text("host"), w.text(w.Hosts[c.Host]))
+	}
+	return labels
+}
+
+// appendHead says what the values are. Go's compiler looks for the names that Go's own profiles have.
+func (w *pprofWriter) appendHead(m message) message {
+	var taken []string
+	for i, event := range w.Events {
+		count, name, unit := event.Name+" samples", event.Name, "count"
+		if isTime(event) {
+			unit = "nanoseconds"
+		}
+		if i == 0 {
+			if count = "samples"; isCPUTime(event) {
+				name = "cpu"
+			}
+		}
+		for slices.Contains(taken, name) { // pprof picks a value by its name
+			count, name = count+"'", name+"'"
+		}
+		taken = append(taken, name)
+		m = m.numbers(profileSampleType, w.text(count), w.text("count")).numbers(profileSampleType, w.text(name), w.text(unit))
+		if i == 0 {
+			m = m.numbers(profilePeriodType, w.text(name), w.text(unit)).number(profileDefaultType, w.text(name))
+			m = m.number(profilePeriod, nominalPeriod(event))
+		}
+	}
+	h := w.Header
+	if h.Clock.WallTime != 0 && h.FirstSample != 0 {
+		m = m.number(profileTime, h.Clock.Wall(h.FirstSample))
+	}
+	return m.number(profileDuration, h.LastSample-min(h.FirstSample, h.LastSample))
+}
+
+// appendMappings lists the objects. pprof takes the first for the program.
+func (w *pprofWriter) appendMappings(m message, sites []*profile.Site) message {
+	w.mappings = make([]*pprofMapping, len(w.Timeline.Objects()))
+	var order []*pprofMapping
+	for _, site := range sites {
+		if site == nil || site.Place.Object == nil {
+			continue
+		}
+		mapping := &w.mappings[site.Frame.Object]
+		if *mapping == nil {
+			*mapping = &pprofMapping{object: site.Place.Object, first: instruction(site.Frame)}
+			order = append(order, *mapping)
+		}
+		(*mapping).first, (*mapping).limit = min((*mapping).first, instruction(site.Frame)), site.Offset+1
+		(*mapping).hasLines = (*mapping).hasLines || site.Line(0).File != ""
+	}
+	for _, use := range w.Objects() {
+		if o := use.Object; o != nil && w.mappings[o.ID] != nil && o.Kind == locate.KindFile && !strings.Contains(o.ShortName, ".so") {
+			w.mappings[o.ID].weight = 1 + use.Sampled.Count
+		}
+	}
+	slices.SortStableFunc(order, func(a, b *pprofMapping) int { return cmp.Compare(b.weight, a.weight) })
+	for i, mapping := range order {
+		object, start := mapping.object, mapping.first
+		if mapping.id = uint64(i + 1); object.Kind == locate.KindFile || object.Kind == locate.KindVDSO {
+			mapping.base = mapping.id << mappingSpacingInBits
+			start = mapping.base
+		} else if object.Start != 0 {
+			start = min(start, object.Start)
+		}
+		// Saying that it has functions keeps pprof from naming the rest with whatever file now has that path.
+		const hasFunctions = 1
+		lines := flag(mapping.hasLines && w.Lines)
+		m = m.numbers(profileMapping, mapping.id, start, mapping.base+mapping.limit, 0, w.text(object.Name),
+			w.text(hex.EncodeToString([]byte(object.BuildID))), hasFunctions, lines, lines, flag(w.Inlines))
+	}
+	return m
+}
+
+func flag(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// appendTables lists the locations, whose ids are their places among the sites plus one, then their functions,
+// and last all strings.
+func (w *pprofWriter) appendTables(m message, sites []*profile.Site) message {
+	var location message
+	for i, site := range sites {
+		if site == nil {
+			continue
+		}
+		location = location[:0].number(locationID, uint64(i+1))
+		address := instruction(site.Frame)
+		if site.Place.Object != nil {
+			mapping := w.mappings[site.Frame.Object]
+			location, address = location.number(locationMapping, mapping.id), address+mapping.base
+		}
+		location = location.number(locationAddress, address)
+		for depth := w.innermost(site.Place); depth <= site.Inlined(); depth++ {
+			line := site.Line(depth)
+			if !w.Lines {
+				line.File, line.Line = "", 0
+			}
+			function := w.functions.id(pprofFunction{functionName(site.Place, depth), line.File, line.Start})
+			location = location.numbers(locationLine, uint64(function+1), uint64(line.Line))
+		}
+		m = m.bytes(profileLocation, location)
+	}
+	for i, function := range w.functions.values {
+		// With no linker's name, pprof leaves the name as it is.
+		m = m.numbers(profileFunction, uint64(i+1), w.text(function.name), 0, w.text(function.file), uint64(function.start))
+	}
+	for _, text := range w.strings.values {
+		m = m.bytes(profileString, []byte(text))
+	}
+	return m
+}

@@ -1,0 +1,209 @@
+package export
+
+import (
+	"encoding/binary"
+	"sync"
+
+	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/profile"
+	"github.com/perfx/perfx/internal/safetext"
+	"github.com/perfx/perfx/internal/timeline"
+)
+
+// Sink writes a format that keeps every sample. It is given one recording after another.
+type Sink interface {
+	// Begin starts a recording, whose threads and locations are numbered afresh.
+	Begin(session *analyze.Session) error
+	// Add takes a sample, which is reused for the next. Samples come in time order.
+	Add(row *Row) error
+	Close() error
+}
+
+// Row is one sample.
+type Row struct {
+	Time, Period uint64
+	Event        int32 // its number among those of all the recordings
+	CPU          int32
+	Thread       *Thread
+	Sampled      *Location
+	Path         []*Location // leaf first; it starts in the sampled function
+}
+
+// Thread is a thread while it and its process have one name. Its names are clean.
+type Thread struct {
+	ID            int32 // small, for a sink's own tables; it depends on scheduling
+	Pid, Tid      int32
+	Name, Process string
+
+	dropped bool
+}
+
+// Location is a named frame.
+type Location struct {
+	ID    int32 // as for a Thread
+	Frame profile.Frame
+	profile.Place
+	Base uint64 // Frame.Offset less this is the distance from the start of the object's image
+
+	dropped bool
+}
+
+// stream is what the workers share while they pass one recording to a sink.
+type stream struct {
+	*Options
+	sink   Sink
+	events []int32
+
+	mutex       sync.Mutex
+	threads     []*Thread
+	threadIDs   map[threadKey]*Thread
+	locations   []*Location
+	locationIDs map[profile.Frame]*Location
+
+	row Row
+}
+
+type threadKey struct {
+	pid, tid      int32
+	name, process timeline.CommID
+}
+
+// Stream passes a recording's samples to a sink. Events has the number that each of its events has there,
+// or -1 for one to leave out.
+func Stream(session *analyze.Session, events []int32, options *Options, sink Sink) error {
+	if err := sink.Begin(session); err != nil {
+		return err
+	}
+	s := &stream{
+		Options: options, sink: sink, events: events,
+		threadIDs: map[threadKey]*Thread{}, locationIDs: map[profile.Frame]*Location{},
+	}
+	session.Expected = options.Detail()
+	return session.Stream(s, nil, func(worker *analyze.Worker) analyze.Formatter {
+		e := &rowEncoder{stream: s, worker: worker, cursor: worker.Timeline.NewCursor()}
+		e.placeOf = func(frame profile.FrameID) *profile.Place { return &e.location(frame).Place }
+		return e
+	})
+}
+
+// rowEncoder names one worker's samples, and packs them as rows of numbers for the stream to take in order.
+type rowEncoder struct {
+	*stream
+	worker  *analyze.Worker
+	cursor  *timeline.Cursor
+	known   []*Location // by the worker's frame
+	placeOf func(profile.FrameID) *profile.Place
+	recent  [256]struct {
+		threadKey
+		*Thread
+	}
+}
+
+func (e *rowEncoder) AppendRecord(dst []byte, _ *analyze.Record) []byte { return dst }
+
+func (e *rowEncoder) AppendSample(dst []byte, sample *analyze.Sample) []byte {
+	event, thread := e.events[sample.Event.Index], e.thread(sample)
+	if event < 0 || thread.dropped {
+		return dst
+	}
+	sampled := e.location(sample.Stack[0])
+	if sampled.dropped {
+		return dst
+	}
+	path, order := wholePath(sample.Stack, e.placeOf), binary.LittleEndian
+	dst = order.AppendUint64(order.AppendUint64(dst, sample.Time), sample.Period)
+	for _, number := range [...]int32{event, sample.CPU, thread.ID, sampled.ID, int32(len(path))} {
+		dst = order.AppendUint32(dst, uint32(number))
+	}
+	for _, frame := range path {
+		dst = order.AppendUint32(dst, uint32(e.location(frame).ID))
+	}
+	return dst
+}
+
+// Write unpacks what AppendSample packed.
+func (s *stream) Write(rows []byte) (int, error) {
+	s.mutex.Lock()
+	threads, locations := s.threads, s.locations
+	s.mutex.Unlock()
+	row, order, size := &s.row, binary.LittleEndian, len(rows)
+	next := func() (number int32) {
+		number, rows = int32(order.Uint32(rows)), rows[4:]
+		return number
+	}
+	for len(rows) > 0 {
+		row.Time, row.Period, rows = order.Uint64(rows), order.Uint64(rows[8:]), rows[16:]
+		row.Event, row.CPU, row.Thread, row.Sampled, row.Path = next(), next(), threads[next()], locations[next()], row.Path[:0]
+		for range next() {
+			row.Path = append(row.Path, locations[next()])
+		}
+		if err := s.sink.Add(row); err != nil {
+			return 0, err
+		}
+	}
+	return size, nil
+}
+
+func (e *rowEncoder) thread(sample *analyze.Sample) *Thread {
+	key := threadKey{sample.Pid, sample.Tid, sample.Comm, sample.Comm}
+	if key.pid != key.tid {
+		key.process = e.cursor.At(key.pid, key.pid, sample.Time).Comm
+	}
+	recent := &e.recent[uint8(key.tid)]
+	if recent.Thread != nil && recent.threadKey == key {
+		return recent.Thread
+	}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	thread := e.threadIDs[key]
+	if thread == nil {
+		name, process := e.worker.Timeline.Comm(key.name, key.tid), e.worker.Timeline.Comm(key.process, key.pid)
+		thread = &Thread{
+			ID: int32(len(e.threads)), Pid: key.pid, Tid: key.tid, Name: safetext.Clean(name), Process: safetext.Clean(process),
+			dropped: !e.Filter.KeepsThread(name, key.pid, key.tid),
+		}
+		e.threads, e.threadIDs[key] = append(e.threads, thread), thread
+	}
+	recent.threadKey, recent.Thread = key, thread
+	return thread
+}
+
+func (e *rowEncoder) location(id profile.FrameID) *Location {
+	if int(id) < len(e.known) && e.known[id] != nil {
+		return e.known[id]
+	}
+	return e.name(id)
+}
+
+// name finds a frame that another worker has named, or else names it, without the lock, since that may load a file.
+func (e *rowEncoder) name(id profile.FrameID) *Location {
+	frame := *e.worker.Frame(id)
+	e.mutex.Lock()
+	location := e.locationIDs[frame]
+	e.mutex.Unlock()
+	if location == nil {
+		location = &Location{Frame: frame, Place: e.worker.Describe(id, e.Detail())}
+		location.dropped, location.Base = !e.Filter.KeepsPlace(&frame, &location.Place), e.base(location)
+		e.mutex.Lock()
+		location.ID = int32(len(e.locations))
+		e.locations, e.locationIDs[frame] = append(e.locations, location), location
+		e.mutex.Unlock()
+	}
+	*slot(&e.known, id) = location
+	return location
+}
+
+func (e *rowEncoder) base(l *Location) uint64 {
+	if l.Object == nil {
+		return 0
+	}
+	if l.Object.Kind != locate.KindFile && l.Object.Kind != locate.KindVDSO {
+		return l.Object.Start
+	}
+	table := e.worker.Resolver.Table(l.Object)
+	if file := table.Found.Code; file != nil && len(file.Segments) > 0 {
+		return l.Frame.Offset - table.Address(l.Frame.Offset) + file.Segments[0].Vaddr
+	}
+	return 0
+}
