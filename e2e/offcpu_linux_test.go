@@ -190,3 +190,14 @@ func TestOffCPURefusals(t *testing.T) {
 	box.Run("perfx", "record", "--off-cpu", "-e", "page-faults", "true")
 	box.expect(box.Try("perfx", "report", "--wall"), 1, `-e cpu-clock`)
 }
+
+func TestOffCPUOfWholeCPUs(t *testing.T) {
+	testenv.Root(t)
+	box := newWaiterBox(t, testenv.New)
+	own := ownTimes(box.Run("perfx", "record", "--off-cpu", "-a", "-N", "-F", "1000", "--call-graph", "fp", "sh", "-c", "./waiter mix & echo pid $!; wait; sleep 0.3"))
+	// A thread's last switch, after its exit, must not begin a wait.
+	wall := box.periods("perfx", "comm", "--wall", "--pid", strconv.Itoa(int(own["pid"])))
+	if math.Abs(wall["timed"]/own["timed"]-1) > 0.02 {
+		t.Errorf("got %v, want %v", wall, own)
+	}
+}
