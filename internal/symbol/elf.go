@@ -1,6 +1,8 @@
 package symbol
 
 import (
+	"bytes"
+	"cmp"
 	"debug/elf"
 	"slices"
 	"sort"
@@ -183,11 +185,11 @@ func (x *elfIndex) covering(address uint64) (label Symbol, ok bool) {
 			first--
 		}
 		symbol := x.chosen[last].Load()
-		if symbol == nil {
+		if symbol == nil && x.reaches(first, last, address) {
 			symbol = x.choose(first, last)
 			x.chosen[last].Store(symbol)
 		}
-		if address < symbol.End {
+		if symbol != nil && address < symbol.End {
 			if !symbol.Sizeless || x.showLabels {
 				return *symbol, symbol.Name != ""
 			}
@@ -200,36 +202,62 @@ func (x *elfIndex) covering(address uint64) (label Symbol, ok bool) {
 
 // alias is one of the symbols at an address.
 type alias struct {
-	name     string
+	nameAt   uint32
 	end      uint64
 	sizeless bool
-	rank     [6]int // higher is better
+	rank     [4]int // higher is better
 }
 
-// choose picks the name that perf shows for the entries at one address.
-func (x *elfIndex) choose(first, last int) *Symbol {
-	start := x.entries[last].address
-	var best alias
-	for i := first; i <= last; i++ {
-		table := &x.tables[x.entries[i].table]
-		s := table.At(int(x.entries[i].symbol))
-		a := alias{name: x.names.Demangle(string(table.Name(s.NameAt))), end: start + s.Size, sizeless: s.Size == 0}
-		// The last of a table's symbols here, if it has no size, reaches to the next symbol but stays in its section.
-		if s.Size == 0 && (i == last || x.entries[i+1].table != x.entries[i].table) {
-			if a.end = table.sections[s.Section].end; last+1 < len(x.entries) {
-				a.end = min(a.end, x.entries[last+1].address)
-			}
-		}
-		binding := elf.ST_BIND(s.Info)
-		a.rank = [...]int{
-			score(a.end > start), score(elf.ST_TYPE(s.Info) != elf.STT_NOTYPE), score(binding != elf.STB_WEAK), score(binding == elf.STB_GLOBAL),
-			len(strings.TrimLeft(a.name, "_")) - len(a.name), len(a.name),
-		}
-		if i == first || slices.Compare(a.rank[:], best.rank[:]) > 0 {
-			best = a
+// alias reads an entry, given the last one at its address.
+func (x *elfIndex) alias(i, last int) alias {
+	entry := x.entries[i]
+	table := &x.tables[entry.table]
+	s := table.At(int(entry.symbol))
+	a := alias{nameAt: s.NameAt, end: entry.address + s.Size, sizeless: s.Size == 0}
+	// The last of a table's symbols here, if it has no size, reaches to the next symbol but stays in its section.
+	if s.Size == 0 && (i == last || x.entries[i+1].table != entry.table) {
+		if a.end = table.sections[s.Section].end; last+1 < len(x.entries) {
+			a.end = min(a.end, x.entries[last+1].address)
 		}
 	}
-	return &Symbol{best.name, start, best.end, best.sizeless}
+	binding := elf.ST_BIND(s.Info)
+	a.rank = [...]int{
+		score(a.end > entry.address), score(elf.ST_TYPE(s.Info) != elf.STT_NOTYPE), score(binding != elf.STB_WEAK), score(binding == elf.STB_GLOBAL),
+	}
+	return a
+}
+
+// reaches reports whether any of the entries at one address covers a later one. Unlike choose, it demangles nothing.
+func (x *elfIndex) reaches(first, last int, address uint64) bool {
+	for i := first; i <= last; i++ {
+		if address < x.alias(i, last).end {
+			return true
+		}
+	}
+	return false
+}
+
+// choose picks the name that perf shows for the entries at one address: by rank, then the one with the fewest
+// underscores in front, then the longest.
+func (x *elfIndex) choose(first, last int) *Symbol {
+	var (
+		best    *Symbol
+		rank    [4]int
+		mangled []byte
+	)
+	underscores := func(name string) int { return len(name) - len(strings.TrimLeft(name, "_")) }
+	for i := first; i <= last; i++ {
+		a := x.alias(i, last)
+		order, spelling := slices.Compare(a.rank[:], rank[:]), x.tables[x.entries[i].table].Name(a.nameAt)
+		if best != nil && (order < 0 || order == 0 && bytes.Equal(spelling, mangled)) {
+			continue
+		}
+		name := x.names.Demangle(string(spelling))
+		if best == nil || cmp.Or(order, underscores(best.Name)-underscores(name), len(name)-len(best.Name)) > 0 {
+			best, rank, mangled = &Symbol{name, x.entries[last].address, a.end, a.sizeless}, a.rank, spelling
+		}
+	}
+	return best
 }
 
 func score(good bool) int {
