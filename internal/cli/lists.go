@@ -12,7 +12,7 @@ import (
 
 // splitList parts a list at commas, and replaces each file://PATH in it by that file's lines.
 func splitList(list string) (items []string, err error) {
-	for item := range strings.SplitSeq(list, ",") {
+	for _, item := range splitOutsideBrackets(list) {
 		text := item
 		if path, isFile := strings.CutPrefix(item, "file://"); isFile {
 			content, err := os.ReadFile(path)
@@ -31,6 +31,34 @@ func splitList(list string) (items []string, err error) {
 		return nil, errors.New("the list is empty")
 	}
 	return items, nil
+}
+
+// splitOutsideBrackets keeps names such as "f(int, long)" and "Map<K,V>::get" whole. A bracket with no partner is a letter.
+func splitOutsideBrackets(list string) (items []string) {
+	const openers, closers = "(<[{", ")>]}"
+	var commas, open []int
+	for i := range len(list) {
+		switch c := list[i]; {
+		case c == ',':
+			commas = append(commas, i)
+		case c == '<' && strings.HasSuffix(strings.TrimSuffix(list[:i], "<"), "operator"):
+		case strings.IndexByte(openers, c) >= 0:
+			open = append(open, i)
+		case strings.IndexByte(closers, c) >= 0:
+			for depth, at := range slices.Backward(open) {
+				if list[at] == openers[strings.IndexByte(closers, c)] {
+					before, _ := slices.BinarySearch(commas, at)
+					commas, open = commas[:before], open[:depth]
+					break
+				}
+			}
+		}
+	}
+	start := 0
+	for _, end := range append(commas, len(list)) {
+		items, start = append(items, list[start:end]), end+1
+	}
+	return items
 }
 
 // nameList is an option that takes names, and may be repeated.
