@@ -173,7 +173,9 @@ func TestTimeAndThreadFilters(t *testing.T) {
 	s.expect("script -G -F ip --time ,1.999999999", "a1")
 	s.expect("script -G -F ip --pid file://pids --time 3,", "a4", "a6")
 	s.expect("report -q --no-children -s tid --tid 11", "50.00% 11::11")
-	for _, bad := range []string{"--time=3,2", "--time=1h", "--time=10%", "--pid=x", "--cpu=0"} {
+	s.expect("script -G -F ip --time 50%/2", "a4", "a5", "a6") // the header of a pipe has no times
+	s.expect("script -G -F ip --time 0%-20%,90%-100%", "a1", "a6")
+	for _, bad := range []string{"--time=3,2", "--time=1h", "--time=101%", "--pid=x", "--cpu=0"} {
 		if result := s.Try("perfx", "report", bad); result.Status == 0 || result.Stdout != "" || result.Stderr == "" {
 			t.Errorf("report %s: %+v", bad, result)
 		}

@@ -15,14 +15,14 @@ import (
 type TimeRange struct{ First, Last uint64 }
 
 // ErrNoSampleTimes reports a percentage of a recording that does not say how long it is.
-var ErrNoSampleTimes = errors.New("this recording does not store the times of its first and last samples, " +
-	"so give --time in seconds, as script prints them")
+var ErrNoSampleTimes = errors.New("a percentage needs the times of the first and last samples, which only a file with timed samples has; " +
+	"save a stream to a file first, or give seconds, as script prints them")
 
 // ParseTimes reads ranges of seconds such as "12.5,13 20,", or of the recording such as "10%/2,50%-75%".
 func ParseTimes(text string, header *perfdata.Header) ([]TimeRange, error) {
 	parts, parse := strings.Fields(text), parseSeconds
 	if strings.Contains(text, "%") {
-		if header.LastSample == 0 {
+		if header.LastSample == 0 || header.LastSample < header.FirstSample {
 			return nil, ErrNoSampleTimes
 		}
 		parts = strings.Fields(strings.ReplaceAll(text, ",", " "))
@@ -67,12 +67,20 @@ func parsePercent(text string, first, last uint64) (TimeRange, bool) {
 	} else if from, to, found := strings.Cut(text, "-"); found {
 		low, high = number(from), number(to)
 	}
-	at := func(percent float64) uint64 { return first + uint64(math.Round(percent/100*float64(last-first))) }
+	if valid := 0 <= low && low < high && high <= 100; !valid {
+		return TimeRange{}, false
+	}
+	at := func(percent float64) uint64 {
+		if offset := math.Round(percent / 100 * float64(last-first)); offset < float64(last-first) {
+			return first + uint64(offset)
+		}
+		return last
+	}
 	r := TimeRange{at(low), at(high)}
-	if r.Last < last {
+	if r.First < r.Last && r.Last < last {
 		r.Last-- // so that neighbouring slices share no sample
 	}
-	return r, 0 <= low && low < high && high <= 100
+	return r, true
 }
 
 func inRanges(ranges []TimeRange, time uint64) bool {

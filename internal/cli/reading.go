@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"slices"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
@@ -64,6 +66,11 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 	var err error
 	if options.CPUs, err = cpulist.Parse(f.cpus); err != nil {
 		return nil, usagef("--cpu: %w", err)
+	}
+	if r, isFile := source.(*perfdata.Reader); isFile && strings.Contains(f.times, "%") {
+		if err := r.FindSampleTimes(); err != nil {
+			return nil, err
+		}
 	}
 	if options.Times, err = analyze.ParseTimes(f.times, header); err != nil {
 		return nil, usagef("--time: %w", err)
