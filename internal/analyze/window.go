@@ -29,8 +29,7 @@ type chunk struct {
 }
 
 func (c *chunk) record(entry *perfdata.Entry) []byte {
-	data := c.Data[entry.Offset:]
-	return data[:c.order.Uint16(data[6:])]
+	return perfdata.FirstRecord(c.order, c.Data[entry.Offset:])
 }
 
 // window is a step of the pass. The timeline is complete up to its time.

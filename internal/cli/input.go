@@ -64,6 +64,9 @@ func (f *inputFlags) read(cmd *cobra.Command, use func(*perfdata.Reader) error) 
 	if err != nil && !r.Ended() {
 		return err // another goroutine may still be reading a live pipe
 	}
+	if changed := r.Unchanged(); changed != nil {
+		return changed // any damage that was seen is not the recording's
+	}
 	return cmp.Or(err, readingNotices(cmd, r.Stats()))
 }
 

@@ -13,6 +13,9 @@ import (
 // ErrShrunk reports a read from a mapped file that no longer has those bytes.
 var ErrShrunk = errors.New("a file shrank while it was being read; wait until it is completely written, then run the command again")
 
+// ErrOverwritten reports a mapped file whose bytes are no longer those that were checked. Guard returns a panic with it.
+var ErrOverwritten = errors.New("the recording was overwritten while it was being read; wait until it is completely written, then run the command again")
+
 // Workers is the number of goroutines that share a job. The GOMAXPROCS environment variable sets it.
 func Workers() int { return workers() }
 
@@ -28,7 +31,10 @@ func Guard(work func() error) (err error) {
 		case interface{ Addr() uintptr }:
 			err = ErrShrunk
 		default:
-			panic(cause)
+			if cause != any(ErrOverwritten) {
+				panic(cause)
+			}
+			err = ErrOverwritten
 		}
 	}()
 	return work()

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/parallel"
 )
 
 // batchSize is the size past which a batch takes no more records.
@@ -37,9 +38,16 @@ type Entry struct {
 }
 
 // Record returns the bytes of an entry's record.
-func (b *Batch) Record(e Entry) []byte {
-	rest := b.Data[e.Offset:]
-	return rest[:b.order.Uint16(rest[6:])]
+func (b *Batch) Record(e Entry) []byte { return FirstRecord(b.order, b.Data[e.Offset:]) }
+
+// FirstRecord returns the record that an entry points to. Call it under parallel.Guard: the size was sound when it was
+// scanned, but a mapped file can change.
+func FirstRecord(order abi.Order, rest []byte) []byte {
+	size := int(order.Uint16(rest[6:]))
+	if size < abi.HeaderSize || size > len(rest) {
+		panic(parallel.ErrOverwritten)
+	}
+	return rest[:size]
 }
 
 // Release gives up the batch and all that points into it. Any goroutine may call it, once.

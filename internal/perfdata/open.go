@@ -145,6 +145,10 @@ func (r *Reader) readHeader() error {
 			return err
 		}
 	}
+	if r.mapping != nil {
+		r.opening = r.input.data[:min(len(r.input.data), openingSize)]
+		r.openingSum = checksum(r.opening)
+	}
 	h.applyGroups()
 	h.nameEvents()
 	r.sorter = newSorter(h)

@@ -1,6 +1,7 @@
 package perfdata
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"sync"
@@ -27,6 +28,9 @@ type Reader struct {
 
 	inflater *inflater
 
+	opening    []byte // the first records of a mapped file, which a recorder never writes twice
+	openingSum uint32
+
 	sealPrefix string
 	sealed     bool  // every record is under a checksum
 	verified   int64 // the offset up to which they have been checked
@@ -42,6 +46,19 @@ func (r *Reader) Stats() *Stats { return &r.stats }
 
 // Ended reports whether the reader has reached the end. Any goroutine may call it.
 func (r *Reader) Ended() bool { return r.ended.Load() }
+
+// openingSize reaches past the records that two recordings of one machine may share.
+const openingSize = 64 << 10
+
+// Unchanged fails if another file has been copied over this one since it was opened. Growing is no change.
+func (r *Reader) Unchanged() error {
+	return parallel.Guard(func() error {
+		if r.opening != nil && checksum(r.opening) != r.openingSum {
+			return parallel.ErrOverwritten
+		}
+		return nil
+	})
+}
 
 // Close ends the use of every batch. It may be called while Next waits for a stream.
 func (r *Reader) Close() (err error) {
@@ -183,5 +200,5 @@ func (r *Reader) endInput() error {
 		r.stats.Unfinished = true
 	}
 	r.ended.Store(true)
-	return r.input.failure()
+	return cmp.Or(r.input.failure(), r.Unchanged())
 }
