@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/perfx/perfx/internal/parallel"
 )
 
 const (
@@ -35,7 +37,7 @@ type Debuginfod struct {
 	stall    time.Duration
 	maxSize  int64
 	failed   sync.Map // the servers that are not asked again
-	fetched  memo[string, error]
+	fetched  parallel.Memo[string, error]
 }
 
 // DebuginfodFromEnvironment returns a client for the servers in DEBUGINFOD_URLS, or nil if there are none.
@@ -84,7 +86,7 @@ func (f *Found) download(id, kind string) Source {
 		return Source{}
 	}
 	path := filepath.Join(d.cacheDir, hex.EncodeToString([]byte(id)), kind)
-	if err := d.fetched.get(path, func() error { return d.fetch(f, id, kind, path) }); err != nil {
+	if err := d.fetched.Get(path, func() error { return d.fetch(f, id, kind, path) }); err != nil {
 		f.Reject("debuginfod", err)
 		return Source{}
 	}

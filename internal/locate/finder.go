@@ -9,6 +9,7 @@ import (
 
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/parallel"
 )
 
 // Options says where to look besides the usual places. Every field may be empty.
@@ -41,11 +42,11 @@ type Finder struct {
 	origin  Origin
 	cache   Cache
 
-	found   memo[Identity, *Found]
-	files   *memo[string, opened[*object.File]]
-	hashes  *memo[*object.File, string]
-	lists   *memo[string, opened[*kallsyms.List]]
-	modules memo[string, map[string]string]
+	found   parallel.Memo[Identity, *Found]
+	files   *parallel.Memo[string, opened[*object.File]]
+	hashes  *parallel.Memo[*object.File, string]
+	lists   *parallel.Memo[string, opened[*kallsyms.List]]
+	modules parallel.Memo[string, map[string]string]
 
 	mutex    sync.Mutex
 	warnings []string
@@ -56,23 +57,12 @@ type opened[T any] struct {
 	err   error
 }
 
-// memo computes the value of each key once, and those of different keys side by side.
-type memo[K comparable, V any] struct{ values sync.Map }
-
-func (m *memo[K, V]) get(key K, compute func() V) V {
-	value, ok := m.values.Load(key)
-	if !ok {
-		value, _ = m.values.LoadOrStore(key, sync.OnceValue(compute))
-	}
-	return value.(func() V)()
-}
-
 // NewFinder returns a Finder for one recording.
 func NewFinder(options Options, origin Origin) *Finder {
 	return &Finder{
 		options: options, origin: origin, cache: Cache{options.CacheDir},
-		files: new(memo[string, opened[*object.File]]), hashes: new(memo[*object.File, string]),
-		lists: new(memo[string, opened[*kallsyms.List]]),
+		files: new(parallel.Memo[string, opened[*object.File]]), hashes: new(parallel.Memo[*object.File, string]),
+		lists: new(parallel.Memo[string, opened[*kallsyms.List]]),
 	}
 }
 
@@ -83,7 +73,7 @@ func (f *Finder) ShareFiles(other *Finder) {
 
 // Find searches once for each identity. The result is never nil.
 func (f *Finder) Find(identity Identity) *Found {
-	return f.found.get(identity, func() *Found {
+	return f.found.Get(identity, func() *Found {
 		found := &Found{Identity: identity, finder: f}
 		found.guard(found.findCode)
 		return found
@@ -126,6 +116,6 @@ func (f *Finder) open(path string) (*object.File, error) {
 		}
 		key = fmt.Sprint(path, inode(info), info.ModTime().UnixNano())
 	}
-	result := f.files.get(key, load)
+	result := f.files.Get(key, load)
 	return result.value, result.err
 }

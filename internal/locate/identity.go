@@ -31,6 +31,7 @@ type Identity struct {
 	Born uint64
 
 	// Where a kernel, module or ksymbol was loaded. The kernel's RefSymbol, usually _text, was at RefAddress.
+	// A vDSO with no id at all has the Start and Size of its kernel.
 	Start, Size uint64
 	RefSymbol   string
 	RefAddress  uint64

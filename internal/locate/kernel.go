@@ -38,7 +38,7 @@ func (f *Finder) PrefetchKernel() {
 }
 
 func (f *Finder) startKallsyms(path string) opened[*kallsyms.List] {
-	return f.lists.get(path, func() (result opened[*kallsyms.List]) {
+	return f.lists.Get(path, func() (result opened[*kallsyms.List]) {
 		if path == runningKallsyms {
 			result.value, result.err = followKallsyms()
 			return result
@@ -189,6 +189,12 @@ func (f *Found) kernelList(path string, proven bool) (Source, bool) {
 		f.Reject(path, err)
 		return Source{}, false
 	}
+	if !proven && path != runningKallsyms {
+		if err := f.contradict(list.Kernel); err != nil {
+			f.Reject(path, err)
+			return Source{}, false
+		}
+	}
 	source := Source{Place: f.either(InKallsyms, InGuestKallsyms), Path: path, Kallsyms: list.Kernel, Unverified: !proven}
 	switch ref, ok := list.Kernel.Address(f.refSymbol()); {
 	case ok && f.RefAddress != 0:
@@ -262,7 +268,7 @@ func (f *Found) modulePaths() (candidates []candidate) {
 		return f.either(InModule, InGuestModule)
 	}
 	if dir := f.finder.options.Modules; dir != "" {
-		if path, ok := f.finder.modules.get(dir, func() map[string]string { return moduleFiles(dir) })[ModuleName(f.Path)]; ok {
+		if path, ok := f.finder.modules.Get(dir, func() map[string]string { return moduleFiles(dir) })[ModuleName(f.Path)]; ok {
 			candidates = append(candidates, candidate{place(path), path, true})
 		}
 	}

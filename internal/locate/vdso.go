@@ -43,7 +43,7 @@ func (f *Found) runningVDSO() Source {
 	case id != "":
 		err = checkID(Identify(file), id)
 	case f.KernelID != "" && SameID(f.KernelID, RunningKernelID()): // a kernel's id covers its vDSO
-	case f.KernelID == "" && f.finder.origin.Hostname != "" && f.finder.origin.isThisBoot():
+	case f.KernelID == "" && f.finder.origin.isThisBoot() && (f.finder.origin.Hostname != "" || f.hasRunningKernelsExtent()):
 		proven = false
 	default:
 		err = errOtherBoot
@@ -53,6 +53,15 @@ func (f *Found) runningVDSO() Source {
 		return Source{}
 	}
 	return Source{Place: InObject, Path: name, File: file, Unverified: !proven}
+}
+
+// hasRunningKernelsExtent is the evidence for a recording that lost its header.
+func (f *Found) hasRunningKernelsExtent() bool {
+	if f.Start == 0 {
+		return false
+	}
+	list, err := f.finder.kallsyms(runningKallsyms)
+	return err == nil && f.endsAsListed(list.Kernel)
 }
 
 // vdsoOfRelease serves the recordings in which perf gives an id for everything but the vDSO. It takes the cache's

@@ -57,7 +57,7 @@ func (f *Found) verifyCode(c candidate, file *object.File) (proven bool, err err
 	case err != nil:
 		return false, err
 	case id != "" && file.BuildID == nil && len(id) == idSize:
-		if f.finder.hashes.get(file, func() string { return ContentID(file.Data) }) != id {
+		if f.finder.hashes.Get(file, func() string { return ContentID(file.Data) }) != id {
 			return false, fmt.Errorf("it has no build id, and its content is not what ran (%x)", id)
 		}
 		return true, nil

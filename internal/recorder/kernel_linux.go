@@ -136,7 +136,8 @@ func kernelSize(start uint64) uint64 {
 			last = max(last, symbol.Address)
 		}
 	}
-	return last - start + uint64(os.Getpagesize())
+	page := uint64(os.Getpagesize())
+	return (last+2*page)&^(page-1) - start // readers take an end inside a page for the address of a symbol
 }
 
 // loadedModules returns the modules' mappings in order of address, named by their files where modules.dep lists them.

@@ -10,6 +10,7 @@ import (
 	"github.com/perfx/perfx/internal/dwarf"
 	"github.com/perfx/perfx/internal/gopcln"
 	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/object"
 	"github.com/perfx/perfx/internal/parallel"
 )
 
@@ -165,7 +166,9 @@ func (t *Table) openDWARF() *dwarf.Data {
 			return nil
 		}
 	}
-	return dwarf.Open(file, t.Found)
+	files := [3]*object.File{file, t.Found.Code}
+	copy(files[2:], t.Found.Packages()) // only one of a program's paths may have its .dwp beside it
+	return t.resolver.debugs.Get(files, func() *dwarf.Data { return dwarf.Open(file, t.Found) })
 }
 
 // PrefetchInlines does the slow part of the first call of Inlines. Call it in the background.

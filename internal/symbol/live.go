@@ -47,6 +47,10 @@ func (r *Resolver) Keep(wanted func(*timeline.Object) bool) {
 	r.tables.Range(func(object, _ any) bool {
 		if !wanted(object.(*timeline.Object)) {
 			r.tables.Delete(object)
+			if object.(*timeline.Object).Kind != locate.KindJIT { // the tables that stay hold on to their own
+				r.indexes.Clear()
+				r.debugs.Clear()
+			}
 		}
 		return true
 	})

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/perfx/perfx/internal/dwarf"
 	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/object"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/timeline"
 )
@@ -21,6 +23,10 @@ type Resolver struct {
 	tables sync.Map // *timeline.Object to *Table
 
 	inherited map[locate.Identity]*Table
+
+	// Many objects may be one file: a program under several paths, or in many containers.
+	indexes parallel.Memo[[2]*object.File, *elfIndex]
+	debugs  parallel.Memo[[3]*object.File, *dwarf.Data]
 }
 
 // NewResolver returns a Resolver with no tables loaded.

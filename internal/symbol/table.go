@@ -61,7 +61,7 @@ func (t *Table) load() {
 		if t.layout = t.Found.Code; t.layout == nil {
 			t.layout = file.WithCodeOffsets()
 		}
-		t.index = newELFIndex(file, t.Found.Code, names)
+		t.index = t.resolver.indexes.Get([2]*object.File{file, t.Found.Code}, func() *elfIndex { return newELFIndex(file, t.Found.Code, names) })
 	}
 }
 

@@ -113,7 +113,9 @@ func (t *Timeline) userIdentity(m *abi.Mmap, born uint64) locate.Identity {
 			identity.BuildID = cmp.Or(t.buildIDs[key], identity.BuildID)
 		}
 		key.path = hostKernelName
-		identity.KernelID = t.buildIDs[key]
+		if identity.KernelID = t.buildIDs[key]; identity.KernelID == "" && identity.BuildID == "" {
+			identity.Start, identity.Size = t.hostKernel.Start, t.hostKernel.Size
+		}
 	case isAnonymous(m.Path), strings.HasPrefix(m.Path, "["):
 		return locate.Identity{Kind: locate.KindMemory, Path: m.Path}
 	}
@@ -141,7 +143,9 @@ func (t *Timeline) kernelIdentity(m *abi.Mmap) (locate.Identity, bool) {
 		identity.BuildID = t.buildIDs[key]
 	}
 	if key.path = hostKernelName; identity.Kind == locate.KindKernel {
-		t.buildIDs[key] = identity.BuildID
+		if t.buildIDs[key] = identity.BuildID; !identity.Guest {
+			t.hostKernel = identity
+		}
 	} else {
 		identity.KernelID = t.buildIDs[key]
 	}

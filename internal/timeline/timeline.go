@@ -28,6 +28,7 @@ type Timeline struct {
 	byIdentity map[locate.Identity]*Object
 	buildIDs   map[pathKey]string
 	vmlinux    string // the kernel's path in the table of build ids, if it has one
+	hostKernel locate.Identity
 	runtimes   map[processKey]*Runtime
 
 	changes int // invalidates cursors
