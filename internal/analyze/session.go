@@ -57,9 +57,8 @@ type Session struct {
 
 // NewSession prepares to read a source, with the files that a finder finds.
 func NewSession(source Source, finder *locate.Finder, options Options) (*Session, error) {
-	hasCPU := func(e *perfdata.Event) bool { return e.Attr.SampleType.Has(abi.SampleCPU) }
-	if len(options.CPUs) > 0 && !slices.ContainsFunc(source.Header().Events, hasCPU) {
-		return nil, errors.New("this recording does not say which CPU each sample is from; record with --sample-cpu or -a")
+	if len(options.CPUs) > 0 && !HasCPUs(source.Header()) {
+		return nil, ErrNoCPUs
 	}
 	s := &Session{
 		Header: source.Header(), Timeline: timeline.New(), Resolver: symbol.NewResolver(finder),
@@ -82,6 +81,14 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 	}
 	s.Timeline.AssumeGuests(finder.GuestMappings())
 	return s, nil
+}
+
+// ErrNoCPUs reports a question about CPUs that a recording cannot answer.
+var ErrNoCPUs = errors.New("this recording does not say which CPU each sample is from; record with --sample-cpu or -a")
+
+// HasCPUs reports whether any event's samples say which CPU they are from.
+func HasCPUs(header *perfdata.Header) bool {
+	return slices.ContainsFunc(header.Events, func(e *perfdata.Event) bool { return e.Attr.SampleType.Has(abi.SampleCPU) })
 }
 
 // HasStacks reports whether an event's samples have callchains or can be unwound.

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"fmt"
-	"io"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/perfx/perfx/internal/perfdata"
@@ -30,7 +30,13 @@ func (f *inspectFlags) registerStats(flags *pflag.FlagSet) {
 }
 
 // show prints what the options ask for, and reports whether that is the command's whole result.
-func (f *inspectFlags) show(out io.Writer, r *perfdata.Reader) (done bool, err error) {
+func (f *inspectFlags) show(cmd *cobra.Command, r *perfdata.Reader) (done bool, err error) {
+	for _, filter := range []string{"time", "cpu", "comms", "pid", "tid", "dsos", "symbols"} {
+		if (f.dump || f.stats) && cmd.Flags().Changed(filter) {
+			notice(cmd, "--%s has no effect here: -D and --stats cover every record", filter)
+		}
+	}
+	out := cmd.OutOrStdout()
 	if f.header || f.headerOnly || f.full {
 		err = header.Write(out, r.Header(), f.full)
 	}
@@ -46,15 +52,15 @@ func (f *inspectFlags) show(out io.Writer, r *perfdata.Reader) (done bool, err e
 }
 
 // showAll is show for each recording in turn.
-func (f *inspectFlags) showAll(out io.Writer, in *recordings) (done bool, err error) {
+func (f *inspectFlags) showAll(in *recordings) (done bool, err error) {
 	if done = f.headerOnly || f.dump || f.stats; !done && !f.header && !f.full {
 		return false, nil
 	}
 	err = in.eachReader(done, func(file *recording) (err error) {
 		if len(in.files) > 1 {
-			fmt.Fprintf(out, "# %s\n", safetext.Clean(file.path))
+			fmt.Fprintf(in.cmd.OutOrStdout(), "# %s\n", safetext.Clean(file.path))
 		}
-		_, err = f.show(out, file.reader)
+		_, err = f.show(in.cmd, file.reader)
 		return err
 	})
 	return done || err != nil, err

@@ -163,7 +163,7 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 	}
 	if r.UserOnly {
 		hidden := "any time in the kernel"
-		if total := r.User + r.System; total > 0 {
+		if total := r.User + r.System; total >= 10*time.Millisecond { // the kernel splits it by ticks
 			hidden = fmt.Sprintf("%v in the kernel (%.0f%% of the CPU time)", r.System.Round(time.Millisecond), 100*float64(r.System)/float64(total))
 		}
 		say("sampled user code only, which hides %s; to see it, run as root or set kernel.perf_event_paranoid to 1", hidden)

@@ -261,7 +261,7 @@ func (in *recordings) each(stacks bool, pass func(session *analyze.Session, even
 		if last != nil {
 			session.Resolver.Inherit(last)
 		}
-		if err := pass(session, file.events); err != nil {
+		if err := cmp.Or(pass(session, file.events), file.reader.Unchanged()); err != nil {
 			return err
 		}
 		last = session.Resolver

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/view/tui"
@@ -54,7 +55,7 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	if err != nil {
 		return err
 	}
-	if done, err := f.inspect.showAll(cmd.OutOrStdout(), in); done {
+	if done, err := f.inspect.showAll(in); done {
 		return err
 	}
 	plan, err := f.table.plan(in.Header, &f.reading)
@@ -73,6 +74,7 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 		return err
 	}
 	if browses && len(p.Samples) > 0 {
+		plan.report.Kept = in.Quality.Samples // the browser shows for itself what its filters leave
 		err = f.browse(plan, in.Header, p, slices.Concat(in.Damage, in.notices()))
 	} else {
 		err = plan.report.Write(cmd.OutOrStdout(), p.Tabulate(plan.query), in.Header.Events, in.Quality.Lost())
@@ -82,6 +84,9 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	}
 	if !f.reading.quiet {
 		f.table.hardware.explain(cmd, plan, p, in.Header.Events)
+		if plan.grain.CPU && !analyze.HasCPUs(in.Header) {
+			notice(cmd, "every CPU is shown as -001: %v", analyze.ErrNoCPUs)
+		}
 		f.explainGaps(cmd, plan, p, in.Quality.Samples)
 	}
 	return nil
@@ -107,6 +112,8 @@ func (f *reportFlags) explainGaps(cmd *cobra.Command, plan *tablePlan, p *profil
 		notice(cmd, "none of the %d samples has a branch; --no-branch-stack shows them", recorded)
 	case sampled == 0:
 		notice(cmd, "none of the %d samples is within --time and --cpu", recorded)
+	case plan.report.Kept == 0:
+		notice(cmd, "none of the %d samples passes the filters; a report without them shows the names and ids to choose from", sampled)
 	case gap != "" && (plan.stacks || len(plan.query.Keys) > len(plan.grain.Traced)): // tracepoints' own keys name no functions
 		notice(cmd, "%s", gap)
 	}

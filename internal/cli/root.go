@@ -2,8 +2,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -95,7 +98,20 @@ func execute(root, cmd *cobra.Command, args []string) error {
 	root.SetArgs(args)
 	err := root.Execute()
 	if err != nil && !started {
-		return usageError{err}
+		return usageError{rewordNumber(err)}
 	}
 	return err
+}
+
+// rewordNumber replaces what Go's library says of a bad number.
+func rewordNumber(err error) error {
+	number, ok := errors.AsType[*strconv.NumError](err)
+	if !ok {
+		return err
+	}
+	advice := map[string]string{"ParseUint": "give a whole number, 0 or above", "ParseFloat": "give a number", "ParseBool": "give true or false"}[number.Func]
+	if errors.Is(number, strconv.ErrRange) {
+		advice = "the number is too large"
+	}
+	return errors.New(strings.Replace(err.Error(), number.Error(), cmp.Or(advice, "give a whole number"), 1))
 }

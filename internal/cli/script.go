@@ -62,7 +62,7 @@ func newScriptCommand() *cobra.Command {
 }
 
 func (f *scriptFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
-	if done, err := f.inspect.show(cmd.OutOrStdout(), r); done {
+	if done, err := f.inspect.show(cmd, r); done {
 		return err
 	}
 	options := &script.Options{

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ import (
 const (
 	defaultSort   = "comm,dso,symbol"
 	defaultParent = "^sys_|^do_page_fault"
+	// maxColumnWidth is the length of the longest name.
+	maxColumnWidth = 64 << 10
 )
 
 // tableFlags say what the rows and columns of a profile are, and how its call graphs look.
@@ -139,6 +142,12 @@ func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tabl
 	}
 	if f.quantum <= 0 || f.percentage != "absolute" && f.percentage != "relative" {
 		return nil, usagef("--time-quantum must be above zero, and --percentage either absolute or relative")
+	}
+	if slices.ContainsFunc(f.report.Widths, func(width int) bool { return width < 0 || width > maxColumnWidth }) {
+		return nil, usagef("-w takes widths from 0 to %d", maxColumnWidth)
+	}
+	if limit := f.report.PercentLimit; math.IsNaN(limit) || limit < 0 {
+		return nil, usagef("--percent-limit takes a number from 0 to 100")
 	}
 	p.query.Keys, p.query.Style.ObjectPaths = p.report.Layout.Keys(), reading.verbose > 0
 	p.report.Verbose, p.report.Quiet, p.report.Relative = reading.verbose > 0, reading.quiet, f.percentage == "relative"

@@ -35,6 +35,8 @@ func openOutput(path string) (*output, error) {
 	o := &output{path: path}
 	info, err := os.Stat(path)
 	switch {
+	case path == "":
+		return nil, errors.New("the name after -o is empty; name a file, or - for standard output")
 	case path == "-":
 		// Go ends a program whose write to descriptor 1 meets a closed pipe.
 		var fd int

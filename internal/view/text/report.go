@@ -43,6 +43,8 @@ type Report struct {
 	Mode      profile.TraitParts // Branches, Accesses or Histories, as in the profile's grain; zero for plain samples
 	Blocks    bool               // list blocks in place of rows
 	SortOrder string             // as the user gave it
+
+	Kept uint64 // the samples that passed the filter, counted by Write
 }
 
 // Write prints one table for each event or group that has samples. The tabulator's keys are the layout's.
@@ -59,6 +61,9 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 	}
 	for _, group := range r.Grouping.Groups(tabulator.Profile, events) {
 		t := r.newTable(tabulator.Table(group.Events))
+		for _, kept := range t.Table.Kept {
+			r.Kept += kept.Count
+		}
 		err := comment(t.appendTotals(nil, group.Name))
 		if err == nil && r.Blocks {
 			_, err = out.Write(t.appendBlocks(nil))
