@@ -191,7 +191,7 @@ test("zoom and search survive a reload, and Back undoes them", async () => {
   await page.waitForSelector("#matched:not(:empty)");
   const boxes = await drawn();
   assert.ok(boxes["a;b"].width > 1300 && !boxes.slowed);
-  assert.deepEqual([boxes["a;b"].alpha, boxes[oddNames[0]].alpha], [0.25, 1]);
+  assert.deepEqual([boxes["a;b"].alpha, boxes[oddNames[0]].alpha], [0.3, 1]);
   assert.equal(await page.textContent("#matched"), `${report("-s symbol").find((row) => row[2] === oddNames[0])[0]} matched, in 1 function`);
   await page.goBack();
   await page.waitForFunction(() => window.drawn.slowed);

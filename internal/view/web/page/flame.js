@@ -8,6 +8,7 @@ const narrowestBox = 0.5;
 const boxText = "#1b1f24";
 
 /** @typedef {{box: Box, x: number, width: number}} Placed */
+/** @typedef {{depth: number, x: number, width: number}} Rest A box's children that are too thin to draw, together. */
 
 /**
  * @param {string[]} labels Ever shorter.
@@ -23,6 +24,10 @@ export class Flame {
   #canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
   /** @type {Placed[][]} */
   #rows = [];
+  /** @type {Rest[]} */
+  #rests = [];
+  #isKeyed = false;
+  #isStale = false;
   #go;
   #view;
   #root;
@@ -41,22 +46,24 @@ export class Flame {
     this.#canvas.onmouseleave = () => (byId("tip").hidden = true);
     this.#canvas.onclick = (event) => this.#zoomTo(this.#boxAt(event));
     this.#scroller.onscroll = () => this.#draw();
-    this.#scroller.onfocus = this.#scroller.onblur = () => this.#draw();
+    this.#scroller.onkeyup = () => this.#outline(true);
+    this.#scroller.onblur = this.#scroller.onpointerdown = () => this.#outline(false);
     this.#scroller.onkeydown = (event) => this.#key(event);
     new ResizeObserver(() => this.#layOut()).observe(this.#scroller);
+    this.#showLegend();
   }
 
   /** @param {View} view */
   show(view) {
     const before = this.#zoomed;
     this.#view = view;
+    byId("tip").hidden = true;
     if (this.#root.calls !== view.calls || this.#root.inverted !== view.state.inverted) {
       this.#root = new Box(view.calls, view.state.inverted);
     }
     this.#zoomed = this.#root.follow(view.state.zoom.split(".").map(Number));
     this.#layOut();
     this.#select(this.#zoomed === before ? this.#selected : this.#zoomed);
-    this.#showLegend();
   }
 
   #showLegend() {
@@ -70,42 +77,64 @@ export class Flame {
     const width = this.#canvas.clientWidth;
     if (width === 0) return;
     const pixels = width / this.#zoomed.weight.period;
+    this.#rests = [];
     this.#rows = this.#zoomed.lineage.map((box) => [{ box, x: 0, width }]);
     for (let row = this.#rows[this.#zoomed.depth]; row.length > 0; this.#rows.push(row)) {
       const above = row;
       row = [];
       for (let { box: parent, x } of above) {
+        let rest = 0;
         for (const box of parent.children) {
-          if (box.weight.period * pixels < narrowestBox) break;
-          row.push({ box, x, width: box.weight.period * pixels });
-          x += box.weight.period * pixels;
+          const width = box.weight.period * pixels;
+          if (width < narrowestBox) {
+            rest += width;
+          } else {
+            row.push({ box, x, width });
+            x += width;
+          }
         }
+        if (rest >= 1) this.#rests.push({ depth: parent.depth + 1, x, width: rest });
       }
     }
     byId("extent").style.height = `${this.#rows.length * rowHeight}px`;
     this.#draw();
   }
 
+  /** Paints once, however many things ask for it while one event is handled. */
   #draw() {
+    if (this.#isStale) return;
+    this.#isStale = true;
+    queueMicrotask(() => {
+      this.#isStale = false;
+      this.#paint();
+    });
+  }
+
+  #paint() {
     const canvas = this.#canvas;
     const { clientHeight: height, scrollTop } = this.#scroller;
     canvas.style.height = `${height}px`;
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
+    const size = { width: Math.round(canvas.clientWidth * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
+    if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
     const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
     const style = getComputedStyle(canvas);
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = style.font;
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.clearRect(0, 0, canvas.clientWidth, height);
+    pen.globalAlpha = 1;
+    pen.font = `${style.fontSize} ${style.fontFamily}`;
     const [text, accent] = [style.color, style.getPropertyValue("--accent")];
+    const opacity = Number(style.getPropertyValue("--box-opacity"));
     const letterWidth = pen.measureText("0").width;
     const { calls, figures, matches, matched } = this.#view;
+    pen.fillStyle = style.getPropertyValue("--rest");
+    for (const { depth, x, width } of this.#rests) pen.fillRect(x, Math.round(depth * rowHeight - scrollTop), width, rowHeight - 1);
     const lastRow = Math.min(this.#rows.length, (scrollTop + height) / rowHeight);
     for (let depth = Math.floor(scrollTop / rowHeight); depth < lastRow; depth++) {
       const y = Math.round(depth * rowHeight - scrollTop);
       for (const { box, x, width } of this.#rows[depth]) {
         const f = calls.meta.functions[box.func];
         const isFaded = matches ? !matches[box.func] : depth < this.#zoomed.depth;
-        pen.globalAlpha = isFaded ? 0.25 : 1;
+        pen.globalAlpha = isFaded ? 0.3 : opacity;
         pen.fillStyle = figures.hasBaseline ? figures.changeFill(box.weight) : f.fill;
         pen.fillRect(x, y, width > 3 ? width - 1 : width * 0.75, rowHeight - 1);
         if (matched && isFaded) {
@@ -114,7 +143,7 @@ export class Flame {
           pen.fillStyle = accent;
           pen.fillRect(x, y + rowHeight - 3, (width * box.weightIn(matched).period) / box.weight.period, 2);
         }
-        if (width > 2 * letterWidth) {
+        if (width > 7 + letterWidth) {
           pen.globalAlpha = isFaded ? 0.75 : 1;
           pen.fillStyle = isFaded ? text : boxText;
           pen.fillText(labelFor(f.labels, Math.floor((width - 7) / letterWidth)), x + 3, y + 12.5);
@@ -122,12 +151,19 @@ export class Flame {
       }
     }
     const placed = this.#placed(this.#selected);
-    if (placed && document.activeElement === this.#scroller) {
+    if (placed && this.#isKeyed) {
       pen.globalAlpha = 1;
       pen.strokeStyle = text;
       pen.lineWidth = 2;
       pen.strokeRect(placed.x + 1, placed.box.depth * rowHeight - scrollTop + 1, placed.width - 3, rowHeight - 3);
     }
+  }
+
+  /** @param {boolean} isKeyed Whether the keyboard is in use, so that the selected box needs a mark. */
+  #outline(isKeyed) {
+    if (isKeyed === this.#isKeyed) return;
+    this.#isKeyed = isKeyed;
+    this.#draw();
   }
 
   /** @param {Box} box */
@@ -208,6 +244,7 @@ export class Flame {
     };
     if (!actions[event.key] || event.ctrlKey || event.altKey || event.metaKey) return;
     event.preventDefault();
+    this.#outline(true);
     actions[event.key]();
   }
 }

@@ -161,5 +161,5 @@ export function showLines(view, go) {
   }
   pane.replaceChildren(...table(rows, columns, { sort: state.sort, rows: tableRows, onSort: (sort) => go({ sort }) }));
   if (rows.length === 0) pane.append(hint("No line is left to show."));
-  if (!lines.some((line) => line.text)) pane.append(hint("To see the text of these lines, write the page with 'perfx flamegraph --source'."));
+  if (!lines.some((line) => line.text)) pane.append(hint("For the text of these lines, run 'perfx flamegraph --source' where their files are."));
 }
