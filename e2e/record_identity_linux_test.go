@@ -27,14 +27,15 @@ func allSeventy() map[string]float64 { return map[string]float64{"seventy": 100,
 
 func TestNamesOutliveTheBinary(t *testing.T) {
 	eachKindOfIdentity(t, testenv.New, func(box recordBox) {
-		for _, output := range []string{"perf.data", "- >perf.data"} {
+		// With no copy left, only a file has names: those that it embeds.
+		for output, lastShare := range map[string]float64{"perf.data": 100, "- >perf.data": 0} {
 			box.Run("sh", "-c", "rm -rf .debug; cp work saved; "+testenv.Binary(t)+" record -o "+output+" ./work hot 100")
 			for _, change := range []string{"cat other >work", "rm work"} {
 				box.Run("sh", "-c", change)
 				box.expectShares(allSeventy())
 			}
 			box.Run("sh", "-c", "rm -r .debug; cp other work")
-			box.expectShares(map[string]float64{"seventy": 0, "impostor": 0})
+			box.expectShares(map[string]float64{"seventy": lastShare, "impostor": 0})
 			box.Run("cp", "saved", "work")
 		}
 	})
@@ -81,7 +82,7 @@ func TestContainerWithADecoyOnTheHost(t *testing.T) {
 		box.expectShares(allSeventy())
 
 		box.must(os.RemoveAll(box.Path(".debug")))
-		box.expectShares(map[string]float64{"seventy": 0, "impostor": 0})
+		box.expectShares(allSeventy()) // from the names in the recording, not from the decoy
 	})
 }
 

@@ -20,7 +20,14 @@ const symbolsSpin = "testdata/symbols/spin.c"
 
 // symbolsRecord records a program's own code, and copies nothing to the cache.
 func symbolsRecord(s *testenv.Sandbox, recorder string, command ...string) {
-	s.Run(recorder, append([]string{"record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "4000", "--"}, command...)...)
+	output := "perf.data"
+	if recorder == "perfx" {
+		output = "-" // a pipe embeds no names, so they must come from the files
+	}
+	piped := s.Run(recorder, append([]string{"record", "-q", "-N", "-o", output, "-e", "cpu-clock:u", "-F", "4000", "--"}, command...)...).Stdout
+	if output == "-" {
+		s.Write("perf.data", []byte(piped))
+	}
 }
 
 // symbolsShares returns the share of each "LETTER NAME" in report -v. Code with no name is called "?".

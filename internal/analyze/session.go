@@ -4,6 +4,7 @@ package analyze
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -25,11 +26,12 @@ type Source interface {
 
 // Options says which samples to read, and how much of each.
 type Options struct {
-	Stacks   bool // read callchains and unwind stack dumps
-	MaxStack int  // keep this many frames from the leaf; zero keeps all
-	Wall     bool // count waits and the clock's samples as one event
-	CPUs     []int
-	Times    []TimeRange
+	Stacks     bool // read callchains and unwind stack dumps
+	LeaveDumps bool // with Stacks, read callchains only
+	MaxStack   int  // keep this many frames from the leaf; zero keeps all
+	Wall       bool // count waits and the clock's samples as one event
+	CPUs       []int
+	Times      []TimeRange
 }
 
 // Session is one pass over one recording.
@@ -79,6 +81,7 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 	for _, id := range s.Header.BuildIDs {
 		s.Timeline.SetBuildID(id.Mode, id.Pid, id.Path, id.ID)
 	}
+	s.Resolver.UseEmbedded(s.Header.Note(symbol.NamesNote))
 	s.Timeline.AssumeGuests(finder.GuestMappings())
 	return s, nil
 }
@@ -89,6 +92,18 @@ var ErrNoCPUs = errors.New("this recording does not say which CPU each sample is
 // HasCPUs reports whether any event's samples say which CPU they are from.
 func HasCPUs(header *perfdata.Header) bool {
 	return slices.ContainsFunc(header.Events, func(e *perfdata.Event) bool { return e.Attr.SampleType.Has(abi.SampleCPU) })
+}
+
+// OriginOf says where a recording was made.
+func OriginOf(h *perfdata.Header) locate.Origin {
+	var firstID uint64 // the kernel never gives one twice in a boot
+	if len(h.Events) > 0 && len(h.Events[0].IDs) > 0 {
+		firstID = h.Events[0].IDs[0]
+	}
+	return locate.Origin{
+		Arch: h.Arch, Hostname: h.Hostname, OSRelease: h.OSRelease, RecordedAt: h.ModTime,
+		Fingerprint: fmt.Sprintf("%s %s %d %d", h.Hostname, h.OSRelease, firstID, h.FirstSample),
+	}
 }
 
 // HasStacks reports whether an event's samples have callchains or can be unwound.

@@ -14,7 +14,7 @@ func (w *Worker) pushStack() {
 	switch {
 	case s.Event.Attr.HasCallStackBranches():
 		w.pushBranchCallers()
-	case userFrames == 0 && s.UserRegs.ABI != abi.RegsNone && s.Event.Attr.SampleType.Has(abi.SampleStackUser):
+	case userFrames == 0 && s.UserRegs.ABI != abi.RegsNone && s.Event.Attr.SampleType.Has(abi.SampleStackUser) && !w.options.LeaveDumps:
 		w.endUserStack(w.pushUnwound())
 	case outcome != unwind.Whole, userFrames > 0 && unwind.Unwound(&s.Event.Attr):
 		w.endUserStack(outcome)

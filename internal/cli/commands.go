@@ -15,6 +15,7 @@ func subcommands() []*cobra.Command {
 		newSymbolsCommand(),
 		newBuildIDCacheCommand(),
 		newBuildIDListCommand(),
+		newArchiveCommand(),
 		newKVMCommand(),
 	}...)
 }

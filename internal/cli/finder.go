@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/safetext"
@@ -54,7 +55,7 @@ func (f *finderFlags) register(flags *pflag.FlagSet) {
 // finder checks the options, and prepares the search for one recording's files.
 func (f *finderFlags) finder(cmd *cobra.Command, header *perfdata.Header) (*locate.Finder, error) {
 	options := f.options
-	options.CacheDir = cacheDir(cmd)
+	options.CacheDir, options.Bundle = cacheDir(cmd), header.Bundle
 	if options.Modules == noModuleTree {
 		options.Modules = ""
 	}
@@ -70,8 +71,7 @@ func (f *finderFlags) finder(cmd *cobra.Command, header *perfdata.Header) (*loca
 	if options.Debuginfod != nil && term.IsTerminal(int(os.Stderr.Fd())) {
 		options.Debuginfod.Progress = (&downloadBar{out: cmd.ErrOrStderr()}).show
 	}
-	origin := locate.Origin{Arch: header.Arch, Hostname: header.Hostname, OSRelease: header.OSRelease, RecordedAt: header.ModTime}
-	finder := locate.NewFinder(options, origin)
+	finder := locate.NewFinder(options, analyze.OriginOf(header))
 	if f.last != nil {
 		finder.ShareFiles(f.last)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/perfx/perfx/internal/archive"
 	"github.com/perfx/perfx/internal/perfdata"
 )
 
@@ -23,7 +25,7 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) register(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.path, "input", "i", "", "read this `file`, or - for standard input (default: a pipe on standard input, else perf.data)")
+	flags.StringVarP(&f.path, "input", "i", "", "read this `file`, a recording or a bundle, or - for standard input (default: a pipe on standard input, else perf.data)")
 	flags.BoolVarP(&f.force, "force", "f", false, "read a recording that belongs to another user")
 }
 
@@ -38,19 +40,31 @@ func (f *inputFlags) name() string {
 	return defaultRecording
 }
 
-// openRecording refuses another user's file unless forced, since a recording names files for its reader to open.
-func openRecording(path string, force bool) (*perfdata.Reader, error) {
-	r, err := perfdata.Open(path)
-	if err != nil || force || path == "-" {
-		return r, err
-	}
-	if info, err := os.Stat(path); err == nil && (info.Mode().IsRegular() || info.IsDir()) {
+// checkOwner refuses another user's file unless forced, since a recording names files for its reader to open.
+func checkOwner(path string, force bool) error {
+	if info, err := os.Stat(path); err == nil && !force && path != "-" && (info.Mode().IsRegular() || info.IsDir()) {
 		if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != 0 && owner != os.Geteuid() {
-			_ = r.Close() // nothing was written
-			return nil, fmt.Errorf("%s belongs to another user (uid %d); if you trust it, add --force", path, owner)
+			return fmt.Errorf("%s belongs to another user (uid %d); if you trust it, add --force", path, owner)
 		}
 	}
-	return r, nil
+	return nil
+}
+
+// openRecording opens a recording, or a bundle that holds one.
+func openRecording(path string, force bool) (*perfdata.Reader, error) {
+	r, err := perfdata.Open(path)
+	if refusal := checkOwner(path, force); refusal != nil && !errors.Is(err, fs.ErrPermission) {
+		if err == nil {
+			_ = r.Close() // nothing was written
+		}
+		return nil, refusal
+	}
+	if info, missing := os.Stat(path); errors.Is(err, perfdata.ErrForeign) && path != "-" && missing == nil && info.Mode().IsRegular() {
+		if r, err := openBundle(path); !errors.Is(err, archive.ErrNotArchive) {
+			return r, err
+		}
+	}
+	return r, err
 }
 
 // read opens the recording, calls use, and then says what could not be read.

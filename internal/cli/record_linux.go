@@ -174,6 +174,9 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 	if len(r.NewCPUs) > 0 {
 		say("CPUs %s came online during the recording and were not sampled; record again to include them", cpulist.Format(r.NewCPUs))
 	}
+	if r.NotNamed != nil {
+		say("put no function names in the file: %v; to read it on another machine, run 'perfx archive'", r.NotNamed)
+	}
 	if r.NotKept != nil {
 		say("kept no copy of %v; its samples will have names only while the same file can be found", r.NotKept)
 	}

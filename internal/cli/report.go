@@ -124,7 +124,7 @@ func nameGap(p *profile.Profile) (sampled uint64, gap string) {
 	var unnamed uint64
 	uses := p.Objects()
 	for _, use := range uses {
-		sampled, unnamed = sampled+use.Sampled.Count, unnamed+use.Unnamed.Count
+		sampled, unnamed = sampled+use.Sampled.Count, unnamed+use.Unnamed.Count-use.GuestUser.Count
 	}
 	if unnamed*100 <= sampled {
 		return sampled, ""

@@ -58,6 +58,17 @@ type Code struct {
 	starts, members []uint32
 }
 
+// NewCode indexes loads whose times are on the recording's clock.
+func NewCode(loads []Load) (*Code, error) {
+	c := &Code{Timed: true}
+	for _, load := range loads {
+		if err := c.add(load); err != nil {
+			return nil, err
+		}
+	}
+	return c.indexed()
+}
+
 func (c *Code) add(load Load) error {
 	if len(c.Loads) == maxLoads {
 		return errTooManyLoads

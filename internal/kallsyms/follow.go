@@ -53,6 +53,21 @@ func (l *List) Err() error {
 	return l.failure
 }
 
+// Copy writes the text of a list from Follow as it arrives.
+func (l *List) Copy(out io.Writer) error {
+	for written := 0; ; {
+		mutex := l.await(func() bool { return len(l.text) > written })
+		fresh, failure := l.text[written:], l.failure
+		if mutex.Unlock(); len(fresh) == 0 || failure != nil {
+			return failure
+		}
+		if _, err := out.Write(fresh); err != nil {
+			return err
+		}
+		written += len(fresh)
+	}
+}
+
 // await parses until enough reports true or the text ends. It returns the list's mutex, locked.
 func (l *List) await(enough func() bool) *sync.Mutex {
 	l.mutex.Lock()

@@ -137,20 +137,15 @@ func (c Cache) AddWithDebug(path string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := NewFinder(Options{}, Origin{}).Find(Identity{Path: path, BuildID: id})
 	added := []Entry{{id, path}}
-	add := func(entry Entry, part Part, file *object.File) {
-		err = errors.Join(err, c.Add(entry.Path, entry.ID, part, bytes.NewReader(file.Data)))
-	}
-	if debug := found.Symbols().File; found.Code != nil && debug != found.Code && debug.Info != nil {
-		add(added[0], PartDebug, debug)
-	}
-	if packages := found.Packages(); len(packages) > 0 {
-		add(added[0], PartPackage, packages[0])
-	}
-	if shared := found.Alternate(); shared != nil {
-		added = append(added, Entry{Identify(shared), shared.Path})
-		add(added[1], PartDebug, shared)
+	found := NewFinder(Options{}, Origin{}).Find(Identity{Path: path, BuildID: id})
+	for _, p := range found.debugParts() {
+		if p.Part == PartDebug && p.ID == id && found.Code == nil {
+			continue // that is the file itself
+		}
+		if err = errors.Join(err, c.Add(p.Path, p.ID, p.Part, bytes.NewReader(p.Data))); !SameID(p.ID, id) {
+			added = append(added, p.Entry)
+		}
 	}
 	return added, err
 }
@@ -165,28 +160,6 @@ func verifyCopy(path, id string) error {
 		return errors.New("it changed while it was being copied")
 	}
 	return nil
-}
-
-// AddKernel keeps the running kernel's symbols, unless the cache has them or the kernel hides their addresses.
-func (c Cache) AddKernel() error {
-	id := RunningKernelID()
-	if held, ok := c.Lookup(id, PartKallsyms); id == "" || ok && showsAddresses(held) || !showsAddresses(runningKallsyms) {
-		return nil
-	}
-	list, err := os.Open(runningKallsyms)
-	if err != nil {
-		return err
-	}
-	defer list.Close()
-	// The kernel prints the list slowly, so the writing goes on beside it.
-	source, sink := io.Pipe()
-	defer source.Close()
-	go func() {
-		pieces := bufio.NewWriterSize(sink, 128<<10)
-		_, err := pieces.ReadFrom(list)
-		sink.CloseWithError(errors.Join(err, pieces.Flush()))
-	}()
-	return c.Add(KernelName, id, PartKallsyms, source)
 }
 
 // showsAddresses reads a kallsyms file as far as its first function.

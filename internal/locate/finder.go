@@ -25,6 +25,7 @@ type Options struct {
 	GuestModules  string // a copy of /proc/modules
 	GuestVmlinux  string
 
+	Bundle     map[string]string // the paths of the parts that came with the recording, by BundleKey
 	Debuginfod *Debuginfod
 	// Mapped returns the file that a running process has mapped, which it has verified, by its identity's BuildID; or nil.
 	Mapped func(id string) *object.File
@@ -34,6 +35,7 @@ type Options struct {
 type Origin struct {
 	Arch, Hostname, OSRelease string    // as uname gives them
 	RecordedAt                time.Time // when it ended; zero if it is still going on
+	Fingerprint               string    // tells it from other recordings
 }
 
 // Finder finds the files behind identities. It is safe for concurrent use.

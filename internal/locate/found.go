@@ -127,6 +127,7 @@ const (
 	InGuestKallsyms    Place = 'g'
 	InGuestVmlinux     Place = 'V'
 	InGuestModule      Place = 'G'
+	InRecording        Place = 'r'
 )
 
 // Letter returns the place's letter in report -v.
@@ -146,6 +147,8 @@ func (p Place) String() string {
 		return "the file itself"
 	case InMiniDebugInfo:
 		return "MiniDebugInfo"
+	case InRecording:
+		return "names in the recording"
 	case InJITMap:
 		return "JIT map"
 	case InKallsyms, InGuestKallsyms:

@@ -14,6 +14,9 @@ const (
 	KindKsymbol             // code that the kernel made, such as a BPF program; Path is its one symbol
 )
 
+// HasFiles reports whether any file could name this kind of code.
+func (k Kind) HasFiles() bool { return k != KindMemory && k != KindKsymbol }
+
 // Identity is all that a recording says about something that was mapped. Equal identities are the same code.
 type Identity struct {
 	Kind    Kind

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,6 +36,22 @@ func (f *Finder) PrefetchKernel() {
 	if path != "" {
 		f.startKallsyms(path)
 	}
+}
+
+// KeepKernel copies the running kernel's symbols to the cache, unless it has them or the kernel hides their addresses.
+// The finder parses the list on the way, and then need not read the copy.
+func (f *Finder) KeepKernel() error {
+	id := RunningKernelID()
+	if held, ok := f.cache.Lookup(id, PartKallsyms); id == "" || ok && showsAddresses(held) || !showsAddresses(runningKallsyms) {
+		return nil
+	}
+	list := f.startKallsyms(runningKallsyms)
+	if list.err != nil {
+		return list.err
+	}
+	_, link, _ := EntryPaths(KernelName, id)
+	f.lists.Get(filepath.Join(f.cache.Dir, link, string(PartKallsyms)), func() opened[*kallsyms.List] { return list })
+	return f.cache.store(KernelName, id, PartKallsyms, func(temporary *os.File) error { return list.value.Copy(temporary) })
 }
 
 func (f *Finder) startKallsyms(path string) opened[*kallsyms.List] {
@@ -136,7 +153,7 @@ func (f *Found) kernelSymbols() Source {
 		return source
 	}
 	for _, c := range f.cached(InKallsyms, f.recordedID(), PartKallsyms) {
-		if source, ok := f.kernelList(c.path, true); ok {
+		if source, ok := f.kernelList(c.path, !c.named); ok {
 			return source
 		}
 	}

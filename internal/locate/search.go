@@ -1,7 +1,6 @@
 package locate
 
 import (
-	"cmp"
 	"debug/elf"
 	"os"
 	"path/filepath"
@@ -55,13 +54,18 @@ func (f *Found) buildID() string {
 }
 
 func (f *Found) cached(place Place, id string, part Part) (candidates []candidate) {
+	// Whoever made an archive vouched for what it holds of an object with no id.
+	id, named := f.filedUnder(id), id == ""
+	if path, ok := f.finder.options.Bundle[BundleKey(id, part)]; ok {
+		candidates = append(candidates, candidate{place, path, named})
+	}
 	caches := []Cache{f.finder.cache}
 	if root := f.root(); root != "" {
 		caches = append(caches, Cache{filepath.Join(root, cacheName)})
 	}
 	for _, cache := range caches {
 		if path, ok := cache.Lookup(id, part); ok {
-			candidates = append(candidates, candidate{place: place, path: path})
+			candidates = append(candidates, candidate{place, path, named})
 		}
 	}
 	return candidates
@@ -86,7 +90,7 @@ func (f *Found) ownPaths() []candidate {
 }
 
 func (f *Found) isELF() bool {
-	return f.Kind != KindMemory && f.Kind != KindKsymbol && f.Kind != KindJIT && !IsJITDump(f.Path)
+	return f.Kind.HasFiles() && f.Kind != KindJIT && !IsJITDump(f.Path)
 }
 
 func (f *Found) findCode() {
@@ -98,11 +102,7 @@ func (f *Found) findCode() {
 		return
 	}
 	f.dropSuccessorID()
-	part := PartELF
-	if f.Kind == KindVDSO {
-		part = PartVDSO
-	}
-	candidates := f.cached(InCache, f.recordedID(), part)
+	candidates := f.cached(InCache, f.recordedID(), f.codePart())
 	if f.Kind == KindKernel {
 		candidates = append(f.ownPaths(), candidates...)
 	} else {
@@ -140,7 +140,7 @@ func (f *Found) try(c candidate, verify func(candidate, *object.File) (proven bo
 // debugPaths lists where a separate debug file may be.
 func (f *Found) debugPaths() []candidate {
 	id, path := f.buildID(), f.filePath()
-	candidates := f.cached(InCacheDebug, cmp.Or(id, f.recordedID()), PartDebug)
+	candidates := f.cached(InCacheDebug, f.debugID(), PartDebug)
 	if f.Code != nil {
 		if name, _, ok := f.Code.DebugLink(); ok {
 			dir, name := filepath.Dir(path), filepath.Base(name)
@@ -300,7 +300,7 @@ func (f *Found) Alternate() *object.File {
 // Packages returns the .dwp files that may hold the object's split DWARF. The caller must check each unit's id.
 func (f *Found) Packages() []*object.File {
 	path := f.filePath() + ".dwp"
-	candidates := append(f.cached(InCacheDebug, f.buildID(), PartPackage), f.rooted(InObject, path), f.rooted(InObject, debugDir, path))
+	candidates := append(f.cached(InCacheDebug, f.debugID(), PartPackage), f.rooted(InObject, path), f.rooted(InObject, debugDir, path))
 	for _, source := range f.Files() {
 		candidates = append(candidates, candidate{path: source.Path + ".dwp"})
 	}

@@ -19,6 +19,9 @@ type Header struct {
 	DataOffset, DataSize uint64
 	ModTime              time.Time
 
+	// Bundle has the paths of the files that came in one archive with the recording, for locate.Options.
+	Bundle map[string]string
+
 	present   featureSet
 	groups    []group
 	described []*Event // the copies that carry the names

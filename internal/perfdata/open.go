@@ -20,10 +20,13 @@ import (
 
 const standardInput = "standard input"
 
+// ErrForeign reports input that does not start as a recording does.
+var ErrForeign = errors.New("not a recording")
+
 // Open opens a recording in either format, from a file, a FIFO, or a directory that perf made. The path "-" is standard input.
 func Open(path string) (*Reader, error) {
 	if path == "-" {
-		return openFile(os.Stdin, standardInput)
+		return OpenFile(os.Stdin, standardInput)
 	}
 	if info, err := os.Stat(filepath.Join(path, directoryIndex)); err == nil && info.Mode().IsRegular() {
 		path = filepath.Join(path, directoryIndex)
@@ -37,7 +40,7 @@ func Open(path string) (*Reader, error) {
 	case err != nil:
 		return nil, err
 	}
-	r, err := openFile(file, path)
+	r, err := OpenFile(file, path)
 	if err != nil {
 		_ = file.Close() // nothing was written
 		return nil, err
@@ -61,7 +64,8 @@ func NewReader(source io.Reader) (*Reader, error) {
 	return start(&Reader{stats: Stats{Name: "the input"}, input: window{source: source}}, time.Now())
 }
 
-func openFile(file *os.File, name string) (*Reader, error) {
+// OpenFile is Open for a file that stays the caller's to close. The name is for messages.
+func OpenFile(file *os.File, name string) (*Reader, error) {
 	info, err := file.Stat()
 	r := &Reader{stats: Stats{Name: name}, input: window{source: file}}
 	switch {
@@ -164,7 +168,7 @@ func (h *Header) identify(name string, start []byte) error {
 	case len(start) == 0:
 		return fmt.Errorf("%s is empty; the recorder did not start, so look at its messages and record again", name)
 	case found != magic && found != magicSwapped && found != magicOld:
-		return fmt.Errorf("%s is not a recording: %s", name, foreignAdvice(start))
+		return fmt.Errorf("%s is %w: %s", name, ErrForeign, foreignAdvice(start))
 	case len(start) < pipeHeaderSize:
 		return fmt.Errorf("%s ends after %d bytes, in the middle of its header; copy it again, or record again", name, len(start))
 	case found == magicOld:

@@ -10,6 +10,7 @@ type fileContainer struct {
 	fixed  fileHeader
 	own    preamble
 	first  featureList // the features as they were at the start, which lie before the data
+	last   featureList // as they were at the end
 	end    int64
 }
 
@@ -131,6 +132,7 @@ func (f *fileContainer) writeLastFeatures() error {
 		f.own = before
 		return err
 	}
+	f.last = last
 	if err := f.commit(last.set); err != nil {
 		return err
 	}
@@ -139,6 +141,28 @@ func (f *fileContainer) writeLastFeatures() error {
 		return f.file.Truncate(end)
 	}
 	return nil
+}
+
+// replaceNotes appends the notes and another directory, and only then points the header at it.
+func (f *fileContainer) replaceNotes() error {
+	base, before := uint64(f.end), f.own
+	body, _ := f.header.encodeFeature(featureNotes)
+	directory := encoder(f.header.Order)
+	for c := decoder(f.header.Order, f.last.directory); len(c.bytes) > 0; {
+		var entry directoryEntry
+		if entry.move(c); entry.feature != featureNotes {
+			entry.move(directory)
+		}
+	}
+	entry := directoryEntry{featureNotes, checksum(body), section{base, uint64(len(body))}}
+	entry.move(directory)
+	tail := f.appendDirectory(append(body, make([]byte, -len(body)&7)...), base, featureList{directory: directory.bytes})
+	if err := f.writeAt(tail, base); err != nil {
+		f.own, f.end = before, int64(base)
+		_ = f.file.Truncate(f.end) // nothing refers to the bytes past it
+		return err
+	}
+	return f.commit(f.last.set)
 }
 
 func (f *fileContainer) size() int64 { return f.end }

@@ -192,6 +192,19 @@ func (w *Writer) Close() error {
 	return w.err
 }
 
+// Err returns the first error, if there has been one.
+func (w *Writer) Err() error { return w.err }
+
+// AddNotes adds to the notes of a file that has been closed. If that fails, the file stays as it was.
+func (w *Writer) AddNotes(notes ...Note) error {
+	file, ok := w.out.(*fileContainer)
+	if !ok || w.err != nil {
+		return errors.New("internal error: only a finished file takes more notes")
+	}
+	w.header.Notes = append(w.header.Notes, notes...)
+	return file.replaceNotes()
+}
+
 // writeBlock writes the waiting records, and then some that must not be compressed.
 func (w *Writer) writeBlock(plain []byte) {
 	records, samples := w.records, w.pending

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/symbol"
 	"github.com/perfx/perfx/internal/timeline"
@@ -110,6 +111,7 @@ func (p *Profile) appendSites(dst []int32, chain []FrameID, values []int32) []in
 type ObjectUse struct {
 	Object           *timeline.Object // nil for addresses where nothing was mapped
 	Sampled, Unnamed Weight
+	GuestUser        Weight // the part of Unnamed that is in guests' programs, which a host cannot name
 }
 
 // Objects returns the objects on any stack, the most sampled first.
@@ -125,7 +127,9 @@ func (p *Profile) Objects() []ObjectUse {
 		leaf := p.Stack(sample.Stack)[0]
 		use := &uses[slot(leaf)]
 		if use.Sampled.Add(sample.Weight); p.Places[leaf].Symbol.Name == "" {
-			use.Unnamed.Add(sample.Weight)
+			if use.Unnamed.Add(sample.Weight); p.Frames[leaf].Mode == abi.ModeGuestUser {
+				use.GuestUser.Add(sample.Weight)
+			}
 		}
 	}
 	var used []ObjectUse

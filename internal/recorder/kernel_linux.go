@@ -29,7 +29,7 @@ const (
 func keepKernelSymbols(options *Options) (wait func() error) {
 	done := make(chan error, 1)
 	if options.Cache != "" && slices.ContainsFunc(options.Events[0], func(e event.Event) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
-		go func() { done <- locate.Cache{Dir: options.Cache}.AddKernel() }()
+		go func() { done <- options.kernel.KeepKernel() }()
 	} else {
 		close(done)
 	}

@@ -42,6 +42,7 @@ type pipeline struct {
 	reserved                        int64 // bytes of MaxSize, for the end of the file
 	full                            bool
 	closed                          *perfdata.Writer // the last one that was
+	notNamed                        error
 	drainErr, writeErr, rotationErr error
 }
 
@@ -217,7 +218,7 @@ func (p *pipeline) report(result *Result) error {
 		result.Samples, result.Size, result.Files = r.samples, r.size, r.files
 	}
 	result.ReachedMaxSize, result.NotKept = p.full && p.writeErr == nil, p.keeper.firstFailure
-	result.KernelHidden = p.keeper.kernelHidden
+	result.KernelHidden, result.NotNamed = p.keeper.kernelHidden, p.notNamed
 	if p.stacks != nil {
 		result.Stacks = p.stacks.tally
 	}

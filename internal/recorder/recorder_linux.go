@@ -35,6 +35,8 @@ type Options struct {
 
 	Files         locate.Options // where the guests' files are
 	GuestMappings []abi.Mmap     // of their kernels
+
+	kernel *locate.Finder // holds the kernel's symbols, once they have been read
 }
 
 // Result describes a recording that was started, however it ended.
@@ -54,6 +56,7 @@ type Result struct {
 	User, System   time.Duration // the target's CPU time, if UserOnly
 	NewCPUs        []int         // came online too late to be watched
 	NotKept        error         // why some code could not be copied to the cache
+	NotNamed       error         // why the file holds no names of its own
 }
 
 // session is one recording.
@@ -69,6 +72,7 @@ type session struct {
 // Record records until the workload or the target ends, a signal comes, or the output can take no more.
 // The result is nil if the recording never started. With both a result and an error, it is readable but cut short.
 func Record(options Options) (*Result, error) {
+	options.kernel = locate.NewFinder(locate.Options{CacheDir: options.Cache}, locate.Origin{})
 	s := &session{Options: options}
 	kernelKept := keepKernelSymbols(&options)
 	defer func() { s.result.NotKept = cmp.Or(kernelKept(), s.result.NotKept) }()

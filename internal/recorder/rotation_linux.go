@@ -43,6 +43,7 @@ const maxFinishing = 256
 // rotation is the state of a pipeline that rotates. The goroutine that writes owns it.
 type rotation struct {
 	*Rotation
+	options *Options
 	ledger  *ledger
 	signals chan os.Signal
 	allowed atomic.Bool // the first file has its real name
@@ -78,7 +79,7 @@ func (p *pipeline) newRotation() (*rotation, error) {
 	case p.out.isPipe:
 		return nil, errors.New("--switch-output makes several files, so -o must name a file and not a pipe or a device")
 	}
-	r := &rotation{Rotation: options, ledger: newLedger(p.stream), signals: make(chan os.Signal, 1), finishing: make(chan *closedFile, maxFinishing)}
+	r := &rotation{Rotation: options, options: p.options, ledger: newLedger(p.stream), signals: make(chan os.Signal, 1), finishing: make(chan *closedFile, maxFinishing)}
 	if r.OnSignal {
 		signal.Notify(r.signals, syscall.SIGUSR2) // for good: a late one must not end us
 	}
@@ -93,6 +94,10 @@ func (r *rotation) allow() {
 	r.due = time.Now().Add(r.Every)
 	r.finisher.Go(func() {
 		for f := range r.finishing {
+			// The files that follow may need all that is left of MaxSize.
+			if err := r.options.embedNames(&f.out, f.writer, r.options.MaxSize); err != nil {
+				f.Problem = errors.Join(f.Problem, fmt.Errorf("it has no function names of its own: %w", err))
+			}
 			if info, err := f.out.file.Stat(); err == nil {
 				f.final.Store(&info)
 			}
@@ -225,6 +230,7 @@ func (f *closedFile) isStillOurs() bool {
 func (p *pipeline) finishOutput() error {
 	r := p.rotation
 	if r == nil {
+		p.notNamed = p.options.embedNames(p.out, p.writer, 0)
 		return p.out.explain(p.out.close())
 	}
 	if err := r.stamp(p.out); err != nil {

@@ -6,6 +6,11 @@ import "debug/elf"
 // past the function's end, and even the start of the next. But so can the address of a signal's trampoline,
 // so there the instruction before it decides.
 func (t *Table) Caller(offset uint64, version uint32) (Symbol, bool) {
+	if t.embeddedFirst && version == 0 {
+		if caller, ok := t.embeddedSymbol(t.embedded.returns, offset); ok {
+			return caller, true
+		}
+	}
 	at, found := t.Lookup(offset, version)
 	if found && at.Start != offset {
 		return at, true

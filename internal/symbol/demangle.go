@@ -20,14 +20,15 @@ type Names uint8
 
 // The ways to show a name.
 const (
-	FullNames    Names = iota // demangled, with the parameters that tell overloads apart
-	ShortNames                // without them
-	MangledNames              // as they are in the file
+	FullNames     Names = iota // demangled, with the parameters that tell overloads apart
+	ShortNames                 // without them
+	MangledNames               // as they are in the file
+	EmbeddedNames              // as in the file, but of several at one address, the one that FullNames picks
 )
 
 // Demangle returns a linker's name as it is shown.
 func (n Names) Demangle(name string) string {
-	if n == MangledNames || len(name) > maxMangled || !strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") {
+	if n == MangledNames || n == EmbeddedNames || len(name) > maxMangled || !strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") {
 		return name
 	}
 	mangled, _, _ := strings.Cut(name, "@")

@@ -245,6 +245,10 @@ func (x *elfIndex) choose(first, last int) *Symbol {
 		rank    [4]int
 		mangled []byte
 	)
+	names := x.names
+	if names == EmbeddedNames && first < last {
+		names = FullNames
+	}
 	underscores := func(name string) int { return len(name) - len(strings.TrimLeft(name, "_")) }
 	for i := first; i <= last; i++ {
 		a := x.alias(i, last)
@@ -252,10 +256,13 @@ func (x *elfIndex) choose(first, last int) *Symbol {
 		if best != nil && (order < 0 || order == 0 && bytes.Equal(spelling, mangled)) {
 			continue
 		}
-		name := x.names.Demangle(string(spelling))
+		name := names.Demangle(string(spelling))
 		if best == nil || cmp.Or(order, underscores(best.Name)-underscores(name), len(name)-len(best.Name)) > 0 {
 			best, rank, mangled = &Symbol{name, x.entries[last].address, a.end, a.sizeless}, a.rank, spelling
 		}
+	}
+	if names != x.names {
+		best.Name = string(mangled)
 	}
 	return best
 }

@@ -105,7 +105,11 @@ func (t *Table) callName(call *dwarf.Call) string {
 	if call.LinkageName == nil {
 		return string(call.Name)
 	}
-	mangled := string(call.LinkageName)
+	return t.demangled(string(call.LinkageName))
+}
+
+// demangled remembers its results, for names that are asked for again and again.
+func (t *Table) demangled(mangled string) string {
 	name, ok := t.debug.demangled.Load(mangled)
 	if !ok {
 		name, _ = t.debug.demangled.LoadOrStore(mangled, t.resolver.Names.Demangle(mangled))

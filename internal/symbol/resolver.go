@@ -27,6 +27,8 @@ type Resolver struct {
 	// Many objects may be one file: a program under several paths, or in many containers.
 	indexes parallel.Memo[[2]*object.File, *elfIndex]
 	debugs  parallel.Memo[[3]*object.File, *dwarf.Data]
+
+	embedded func() map[objectKey]*embedded // nil if the recording has no names
 }
 
 // NewResolver returns a Resolver with no tables loaded.
@@ -36,7 +38,7 @@ func NewResolver(finder *locate.Finder) *Resolver { return &Resolver{Finder: fin
 func (r *Resolver) Table(object *timeline.Object) *Table {
 	value, ok := r.tables.Load(object)
 	if !ok {
-		value, _ = r.tables.LoadOrStore(object, cmp.Or(r.inherited[object.Identity], &Table{Object: object, resolver: r}))
+		value, _ = r.tables.LoadOrStore(object, cmp.Or(r.inheritance(object), &Table{Object: object, resolver: r}))
 	}
 	table := value.(*Table)
 	table.loaded.Do(func() {
@@ -45,6 +47,7 @@ func (r *Resolver) Table(object *timeline.Object) *Table {
 			table.Found.Reject(table.Source.Path, err)
 			table.Source, table.index = locate.Source{}, nil
 		}
+		table.attachEmbedded()
 	})
 	return table
 }

@@ -8,9 +8,9 @@ import (
 )
 
 // IsPortable reports whether the table serves any recording that has an object of the same identity. One with no
-// symbols does not, since another recording may bring them.
+// symbols does not, since another recording may bring them, and nor does one with names from its own recording.
 func (t *Table) IsPortable() bool {
-	return t.index != nil && t.Object.BuildID != "" && t.Object.Kind != locate.KindJIT
+	return t.index != nil && !t.embeddedFirst && t.Object.BuildID != "" && t.Object.Kind != locate.KindJIT
 }
 
 // Inherit lets r use the portable tables that another recording's resolver has loaded or inherited.
@@ -23,6 +23,15 @@ func (r *Resolver) Inherit(other *Resolver) {
 			r.inherited[table.Object.Identity] = table
 		}
 	}
+}
+
+// inheritance returns the table that an object has from another recording, unless this one may have better names.
+func (r *Resolver) inheritance(object *timeline.Object) *Table {
+	table := r.inherited[object.Identity]
+	if table != nil && table.isPoor() && r.embeddedOf(object) != nil {
+		return nil
+	}
+	return table
 }
 
 // Adopt makes another resolver's table that of an object.

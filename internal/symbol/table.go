@@ -34,6 +34,9 @@ type Table struct {
 	slide    uint64
 	debug    debugInfo
 	read     reading // of generated code
+
+	embedded      *embedded // nil if the recording has no names for it
+	embeddedFirst bool
 }
 
 // index finds the symbol that covers an address.
@@ -77,6 +80,19 @@ func (t *Table) useVmlinuxAddresses() {
 
 // Lookup returns the symbol that covers an offset.
 func (t *Table) Lookup(offset uint64, version uint32) (Symbol, bool) {
+	if t.embedded == nil || version > 0 {
+		return t.lookupInFiles(offset, version)
+	}
+	symbol, found := t.lookupInFiles(offset, version)
+	if !found || t.embeddedFirst {
+		if kept, ok := t.embeddedSymbol(t.embedded.pieces, offset); ok {
+			return kept, true
+		}
+	}
+	return symbol, found
+}
+
+func (t *Table) lookupInFiles(offset uint64, version uint32) (Symbol, bool) {
 	address, ok := t.address(offset)
 	if !ok || t.index == nil {
 		return Symbol{}, false
@@ -92,6 +108,11 @@ func (t *Table) Lookup(offset uint64, version uint32) (Symbol, bool) {
 
 // Address converts an offset to an address. Without the object's file it returns the offset.
 func (t *Table) Address(offset uint64) uint64 {
+	if t.Source.Place == locate.InRecording {
+		if p := findPiece(t.embedded.pieces, offset); p != nil {
+			return offset + p.bias
+		}
+	}
 	if address, ok := t.address(offset); ok {
 		return address
 	}

@@ -60,7 +60,10 @@ func (t *Timeline) intern(identity locate.Identity) *Object {
 		case identity.Kind == locate.KindJIT && !isMemfd(identity.Path):
 			object.Name, object.ShortName = fmt.Sprintf("/tmp/perf-%d.map", identity.Pid), fmt.Sprintf("[JIT] tid %d", identity.Pid)
 		case identity.Kind == locate.KindModule:
-			object.ShortName = moduleName(identity.Path)
+			// Where the kernel has an id and a module has none, perf knows the module by its name alone.
+			if object.ShortName = moduleName(identity.Path); identity.BuildID == "" && identity.KernelID != "" {
+				object.Name = object.ShortName
+			}
 		case identity.Kind == locate.KindKernel && !identity.Guest && t.vmlinux != "":
 			object.Name, object.ShortName = t.vmlinux, "[kernel.vmlinux]"
 		}

@@ -33,7 +33,13 @@ func WriteSources(w io.Writer, uses []profile.ObjectUse, resolver *symbol.Resolv
 		fmt.Fprintf(out, "%7.2f%% %7.2f%%   %s\n", share(use.Sampled), share(use.Unnamed), safetext.Clean(place.ObjectName(true)))
 		if use.Object == nil {
 			detail("source", "! none: the recording has no mapping at these addresses")
-			detail("fix", "if records were lost, record with larger buffers (-m); kernel code needs a recorder that may see its addresses")
+			if use.GuestUser.Count > 0 {
+				detail("note", "%.2f%% is in the programs of KVM guests, whose mappings a host cannot see; record inside the guest to name them", share(use.GuestUser))
+			}
+			if use.GuestUser.Count < use.Sampled.Count {
+				detail("fix", "if records were lost, record with larger buffers (-m); kernel code needs a recorder that may see its addresses, "+
+					"and a guest's needs --guestmount or --guestkallsyms")
+			}
 			continue
 		}
 		table := resolver.Table(use.Object)

@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/testenv"
+)
+
+func TestKVMRecordHasPerfsFilesAndSides(t *testing.T) {
+	t.Parallel()
+	box := recordBox{testenv.New(t), t}
+	mountFakeGuest(box.Sandbox, "guests/10", "alpha")
+	sides := func(program, options, file string) (excluded []abi.AttrFlags) {
+		args := "kvm --guestmount guests " + options + " -N -e cpu-clock -e page-faults:G -e context-switches:H"
+		if program != "perfx" {
+			args += " --no-bpf-event"
+		}
+		box.Run(program, append(strings.Fields(args), "true")...)
+		for _, e := range box.contents(file).header.Events[:3] {
+			excluded = append(excluded, e.Attr.Flags&(abi.AttrExcludeHost|abi.AttrExcludeGuest))
+		}
+		box.Run("rm", file)
+		return excluded
+	}
+	for _, c := range []struct{ peer, options, file string }{
+		{"perf-new", "--guest record", "perf.data.guest"},
+		{"perf-new", "--host --no-guest record", "perf.data.host"},
+		{"perf", "--host --guest record", "perf.data.kvm"}, // perf 7.3 leaves the guests out of this one
+		{"perf", "--host -o named record", "named"},
+	} {
+		if want, got := sides(c.peer, c.options, c.file), sides("perfx", c.options, c.file); !slices.Equal(got, want) {
+			t.Errorf("%s: excluded %x, and %s has %x", c.options, got, c.peer, want)
+		}
+	}
+}
+
+func TestKVMRecordDescribesEachGuest(t *testing.T) {
+	t.Parallel()
+	box := testenv.Unprivileged(t)
+	for _, dir := range []string{"10", "20", "1foo"} {
+		mountFakeGuest(box, "guests/"+dir, "alpha")
+	}
+	box.Write("guests/20/proc/modules", []byte("not a list of modules\n"))
+	wantText(t, box.Run("perfx", "kvm", "--guestmount", "guests", "record", "true").Stderr, `modules of guest 20 .*line 1`, `perf.data.guest`)
+	want := []string{"10 [disk]", "10 [guest.kernel.kallsyms.10]_text", "20 [guest.kernel.kallsyms.20]_text"}
+	for _, reader := range []string{"perfx", "perf"} {
+		var got []string
+		for _, line := range squeezedLines(box.Run(reader, "report", "-D", "-i", "perf.data.guest").Stdout) {
+			if _, record, _ := strings.Cut(line, "PERF_RECORD_MMAP2 "); strings.Contains(record, "/0: [0xffffffff") && record[0] != '-' {
+				pid, _, _ := strings.Cut(record, "/")
+				got = append(got, pid+record[strings.LastIndex(record, " "):])
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s reads the guests' mappings as %q, want %q", reader, got, want)
+		}
+	}
+}
