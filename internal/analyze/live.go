@@ -40,9 +40,10 @@ type Refresh struct {
 type follower struct {
 	*pass
 	Following
-	fading profile.Fading
-	last   *Refresh
-	lastAt time.Time
+	fading  profile.Fading
+	last    *Refresh
+	lastAt  time.Time
+	reached uint64 // the time of the latest record, at the last refresh
 }
 
 // Follow reads a live source until it ends, and publishes profiles in which old samples fade. The source must give
@@ -90,6 +91,12 @@ func (f *follower) refresh(last bool) error {
 	}
 	elapsed, arrived := time.Since(f.lastAt), f.Quality.Samples-f.last.Quality.Samples
 	next := &Refresh{Profile: f.last.Profile, Quality: f.Quality, Rate: float64(arrived) / elapsed.Seconds(), Last: last}
+	if f.reached > 0 && f.latest > f.reached { // samples come in batches, so their own clock gives a steadier rate
+		next.Rate = float64(arrived) / time.Duration(f.latest-f.reached).Seconds()
+	}
+	if f.reached = f.latest; arrived == 0 {
+		f.reached = 0
+	}
 	if f.lastAt = f.lastAt.Add(elapsed); !last || arrived > 0 || next.Profile == nil {
 		factor := math.Pow(fade, float64(elapsed)/float64(f.Interval))
 		if f.Zeroes() {

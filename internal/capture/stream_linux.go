@@ -72,6 +72,8 @@ type Batch struct {
 
 	// MaxDump, if the caller sets it, is the most bytes that Next keeps of a CallGraphAuto stack dump.
 	MaxDump int
+	// Patience, if the caller sets it, is how long Next may wait while the rings have room.
+	Patience time.Duration
 }
 
 // Records visits the records of a part of a batch.
@@ -243,13 +245,13 @@ const (
 	sidebandPause = 2 * time.Millisecond
 )
 
-// Next waits for records, for a tenth of a second at most, and overwrites the batch with them.
+// Next waits for records, for a tenth of a second at most unless the batch says otherwise, and overwrites the batch with them.
 // More is false for the last batch, which comes after Stop or when every watched thread has ended.
 func (s *Stream) Next(batch *Batch) (more bool, err error) {
 	if pause := sidebandPause - time.Since(s.lastSideband); pause > 0 {
 		err = s.poll(s.sampleRings, pause)
 	} else {
-		err = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), drainInterval)
+		err = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), cmp.Or(batch.Patience, drainInterval))
 	}
 	s.beginning.Lock()
 	defer s.beginning.Unlock()

@@ -35,7 +35,7 @@ const (
 	leastDelay, mostDelay = 0.1, 86400
 
 	// topGCPercent trades a little of the collector's time for memory: most of what top keeps has no pointers to follow.
-	topGCPercent = 50
+	topGCPercent = 40
 )
 
 type topFlags struct {
@@ -135,6 +135,7 @@ func (f *topFlags) watch(cmd *cobra.Command) (live *recorder.Live, options recor
 	if strings.Contains(f.table.sort+f.table.fields, "cpu") {
 		options.Sampling.Fields |= abi.SampleCPU
 	}
+	options.Latency = f.interval() / 3
 	live, err = recorder.Watch(options)
 	if errors.As(err, new(capture.CPUsDenied)) && options.Target.AllCPUs && !f.target.chosen.AllCPUs {
 		options.Target = capture.Target{User: strconv.Itoa(os.Geteuid())}
@@ -142,6 +143,8 @@ func (f *topFlags) watch(cmd *cobra.Command) (live *recorder.Live, options recor
 	}
 	return live, options, err
 }
+
+func (f *topFlags) interval() time.Duration { return time.Duration(f.delay * float64(time.Second)) }
 
 func describeTarget(t *capture.Target) string {
 	var parts []string
@@ -240,7 +243,7 @@ func (j *topJob) note(notices ...string) {
 func (j *topJob) follow(grain analyze.Grain) {
 	defer close(j.updates)
 	j.failure = j.session.Follow(analyze.Following{
-		Grain: grain, Interval: time.Duration(j.delay * float64(time.Second)), Zeroes: j.zeroes.Load,
+		Grain: grain, Interval: j.interval(), Zeroes: j.zeroes.Load,
 		Wanted: func(sampled *profile.Frame) bool {
 			if sampled.Mode.IsKernel() {
 				return !j.hideKernel

@@ -6,7 +6,8 @@ import (
 )
 
 // blockFrames is the size of the blocks that stacks are stored in. Blocks never move, so growing copies nothing.
-const blockFrames = 1 << 16
+// The first few are smaller, because top makes a new set at each refresh.
+const firstBlockFrames, blockFrames = 1 << 10, 1 << 16
 
 // stackSet numbers distinct stacks.
 type stackSet struct {
@@ -31,7 +32,7 @@ func (s *stackSet) intern(stack []FrameID) int32 {
 	}
 	last := len(s.blocks) - 1
 	if last < 0 || cap(s.blocks[last])-len(s.blocks[last]) < len(stack) {
-		s.blocks, last = append(s.blocks, make([]FrameID, 0, max(blockFrames, len(stack)))), last+1
+		s.blocks, last = append(s.blocks, make([]FrameID, 0, max(min(firstBlockFrames<<min(last+1, 16), blockFrames), len(stack)))), last+1
 	}
 	start := len(s.blocks[last])
 	s.blocks[last] = append(s.blocks[last], stack...)

@@ -99,7 +99,10 @@ func (p *pipeline) start() error {
 
 func (p *pipeline) drain() {
 	defer close(p.drained)
-	defer stayResponsive()()
+	if p.out.reader == nil || p.stacks != nil {
+		defer stayResponsive()()
+	}
+	started := time.Now()
 	for more := true; more; {
 		for p.backlog.Load() > maxBacklog {
 			<-p.progress
@@ -112,6 +115,8 @@ func (p *pipeline) drain() {
 		if batch.MaxDump = capture.MaxStackDump; p.backlog.Load() > behindBacklog {
 			batch.MaxDump = behindDump
 		}
+		// Each wake-up costs more than a few hundred samples do. The first rows are wanted at once, though.
+		batch.Patience = min(p.options.Latency, flushInterval+time.Since(started)/4)
 		more, p.drainErr = p.stream.Next(batch)
 		p.backlog.Add(int64(len(batch.Samples)))
 		p.drained <- batch

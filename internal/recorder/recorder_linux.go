@@ -25,9 +25,10 @@ type Options struct {
 	Events      [][]event.Event // the first choice that this machine supports is used
 	Sampling    capture.Sampling
 	Delay       time.Duration
-	Output      string // "-" is standard output
-	Compression int    // a zstd level, or 0
-	MaxSize     int64  // bytes, or 0
+	Latency     time.Duration // for Watch: how long a sample may wait in the rings
+	Output      string        // "-" is standard output
+	Compression int           // a zstd level, or 0
+	MaxSize     int64         // bytes, or 0
 	Rotation    Rotation
 	Cache       string // the build-id cache; empty to copy nothing
 	Version     string // of perfx, for the header

@@ -104,7 +104,11 @@ func Run(options Options, first *Snapshot) error {
 	// The library itself ends on SIGINT and SIGTERM.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
-	_, err := tea.NewProgram(b, tea.WithContext(ctx)).Run()
+	frameRate := 60
+	if options.Updates != nil {
+		frameRate = 24 // the library ticks for half a second after each change, which is much of what top costs
+	}
+	_, err := tea.NewProgram(b, tea.WithContext(ctx), tea.WithFPS(frameRate)).Run()
 	if ctx.Err() != nil || errors.Is(err, tea.ErrInterrupted) {
 		err = nil
 	}

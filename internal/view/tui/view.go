@@ -98,6 +98,7 @@ func (b *browser) newView(snapshot *Snapshot, c choice) *view {
 		v.group = v.groups[max(slices.IndexFunc(v.groups, func(g text.Group) bool { return g.Leader == c.event }), 0)]
 	}
 	v.table = snapshot.Tabulate(query).Table(v.group.Events)
+	report.Layout = report.Layout.For(v.group.Events)
 	v.sheet = report.Sheet(v.table)
 	v.ids, v.names = make([]string, len(v.sheet.Rows)), make([]string, len(v.sheet.Rows))
 	var id, name []byte
