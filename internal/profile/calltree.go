@@ -137,6 +137,7 @@ type Grower struct {
 
 	branchOf       []int32 // by label, one more than its index among the current node's branches
 	trails, spares []trail
+	branches       []branch // of the nodes that are being grown, the outermost first
 }
 
 // trail is what is left of one sample's path.
@@ -174,7 +175,7 @@ type branch struct {
 
 // grow steps trails over a node's frames, and sorts them into its children. Spare is as long as trails; both are overwritten.
 func (g *Grower) grow(node *Node, trails, spare []trail) {
-	var branches []branch
+	above := len(g.branches)
 	for i := range trails {
 		t := &trails[i]
 		t.next += int32(len(node.Frames))
@@ -187,14 +188,17 @@ func (g *Grower) grow(node *Node, trails, spare []trail) {
 			continue
 		}
 		if g.branchOf[label] == 0 {
-			branches = append(branches, branch{label: label})
-			g.branchOf[label] = int32(len(branches))
+			g.branches = append(g.branches, branch{label: label})
+			g.branchOf[label] = int32(len(g.branches) - above)
 		}
 		t.branch = g.branchOf[label] - 1
-		branches[t.branch].total.Add(t.Weight)
-		branches[t.branch].size++
+		b := &g.branches[above+int(t.branch)]
+		b.total.Add(t.Weight)
+		b.size++
 	}
-	for _, b := range g.partition(spare, trails, branches, node.Total.Period-node.Self.Period) {
+	shown := g.partition(spare, trails, g.branches[above:], node.Total.Period-node.Self.Period)
+	g.branches, node.Children = g.branches[:above+len(shown)], slices.Grow(node.Children, len(shown))
+	for _, b := range shown {
 		own := spare[b.next-b.size : b.next]
 		child := Node{Frames: g.commonFrames(own), Total: b.total}
 		if g.options.Histories {
@@ -203,6 +207,7 @@ func (g *Grower) grow(node *Node, trails, spare []trail) {
 		g.grow(&child, own, trails[b.next-b.size:b.next])
 		node.Children = append(node.Children, child)
 	}
+	g.branches = g.branches[:above]
 }
 
 // partition copies the trails of each branch that is shown together into dst, and returns those branches in order.

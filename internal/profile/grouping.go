@@ -2,6 +2,7 @@ package profile
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
 )
 
@@ -12,39 +13,30 @@ type grouping struct {
 	width  int
 	count  int
 
-	steps map[step]int32
-}
-
-// step is a tuple so far, and its next value.
-type step struct {
-	prefix int32
-	value  Value
+	ids  hashTable
+	seed maphash.Seed
 }
 
 func newGrouping(items, width int) *grouping {
-	return &grouping{of: make([]int32, items), width: width, steps: map[step]int32{}}
+	return &grouping{of: make([]int32, items), width: width, seed: maphash.MakeSeed()}
 }
 
 func (g *grouping) tuple(group int32) []Value { return g.values[int(group)*g.width:][:g.width] }
 
 // intern returns the group of a tuple.
 func (g *grouping) intern(tuple []Value) int32 {
-	if g.width == 0 {
-		g.count = 1
-		return 0
+	var hash uint32
+	for i := range tuple {
+		v := &tuple[i]
+		hash = hashPair(maphash.String(g.seed, v.Text)+v.Number, maphash.String(g.seed, v.Scope)+uint64(hash))
 	}
-	id := int32(-1)
-	for i, value := range tuple {
-		at := step{id, value}
-		var known bool
-		if id, known = g.steps[at]; known {
-			continue
+	id := g.ids.find(hash, func(id int32) bool { return slices.Equal(g.tuple(id), tuple) })
+	if id < 0 {
+		for _, value := range tuple {
+			g.values = append(grown(g.values), value)
 		}
-		if id = -2 - int32(len(g.steps)); i == g.width-1 { // prefixes are negative, whole tuples are not
-			id, g.values = int32(g.count), append(g.values, tuple...)
-			g.count++
-		}
-		g.steps[at] = id
+		id, g.count = int32(g.count), g.count+1
+		g.ids.insert(hash, id)
 	}
 	return id
 }

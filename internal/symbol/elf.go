@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
+	"math"
 	"slices"
 	"sort"
 	"strings"
@@ -51,6 +52,7 @@ type elfEntry struct {
 	address uint64
 	symbol  uint32
 	table   uint8
+	size    uint16 // zero if it has none, or a larger one
 }
 
 // newELFIndex reads the symbols of a file, and those that only the program itself has if code is not nil.
@@ -69,8 +71,13 @@ func newELFIndex(file, code *object.File, names Names) *elfIndex {
 	for which := range x.tables {
 		table := &x.tables[which]
 		for i := range table.Len() {
-			if address, ok := x.place(table, table.At(i)); ok {
-				x.entries = append(x.entries, elfEntry{address, uint32(i), uint8(which)})
+			s := table.At(i)
+			if address, ok := x.place(table, s); ok {
+				entry := elfEntry{address: address, symbol: uint32(i), table: uint8(which)}
+				if s.Size <= math.MaxUint16 {
+					entry.size = uint16(s.Size)
+				}
+				x.entries = append(x.entries, entry)
 			}
 		}
 	}
@@ -184,16 +191,20 @@ func (x *elfIndex) covering(address uint64) (label Symbol, ok bool) {
 		for first > 0 && last-first < maxAliases && x.entries[first-1].address == x.entries[last].address {
 			first--
 		}
-		symbol := x.chosen[last].Load()
-		if symbol == nil && x.reaches(first, last, address) {
-			symbol = x.choose(first, last)
-			x.chosen[last].Store(symbol)
-		}
-		if symbol != nil && address < symbol.End {
-			if !symbol.Sizeless || x.showLabels {
-				return *symbol, symbol.Name != ""
+		// Choosing demangles, so it is left to symbols that may cover the address.
+		mayCover := func(e elfEntry) bool { return e.size == 0 || address-e.address < uint64(e.size) }
+		if slices.ContainsFunc(x.entries[first:last+1], mayCover) {
+			symbol := x.chosen[last].Load()
+			if symbol == nil {
+				symbol = x.choose(first, last)
+				x.chosen[last].Store(symbol)
 			}
-			label = *symbol
+			if address < symbol.End {
+				if !symbol.Sizeless || x.showLabels {
+					return *symbol, symbol.Name != ""
+				}
+				label = *symbol
+			}
 		}
 		last = first - 1
 	}
@@ -225,16 +236,6 @@ func (x *elfIndex) alias(i, last int) alias {
 		score(a.end > entry.address), score(elf.ST_TYPE(s.Info) != elf.STT_NOTYPE), score(binding != elf.STB_WEAK), score(binding == elf.STB_GLOBAL),
 	}
 	return a
-}
-
-// reaches reports whether any of the entries at one address covers a later one. Unlike choose, it demangles nothing.
-func (x *elfIndex) reaches(first, last int, address uint64) bool {
-	for i := first; i <= last; i++ {
-		if address < x.alias(i, last).end {
-			return true
-		}
-	}
-	return false
 }
 
 // choose picks the name that perf shows for the entries at one address: by rank, then the one with the fewest

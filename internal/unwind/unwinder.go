@@ -220,6 +220,7 @@ func (u *Unwinder) rule(how lookup) *rule {
 	}
 	if u.cache == nil {
 		u.cache = new(ruleCache)
+		clear(u.cache.slots[:]) // a fresh page that is read before it is written faults twice
 	}
 	if how |= lookup(u.word); u.returned {
 		how |= afterCall

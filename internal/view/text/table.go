@@ -141,8 +141,9 @@ func (t *table) appendTitles(dst []byte) []byte {
 }
 
 func appendSpaces(dst []byte, n int) []byte {
-	for range n {
-		dst = append(dst, ' ')
+	const spaces = "                                                                "
+	for ; n > 0; n -= len(spaces) {
+		dst = append(dst, spaces[:min(n, len(spaces))]...)
 	}
 	return dst
 }
@@ -153,7 +154,11 @@ func (t *table) appendRow(dst []byte, index int) []byte {
 			dst = append(dst, t.separator()...)
 		}
 		if cells := t.cells[at]; cells != nil {
-			dst = appendCell(dst, cells[index], t.widths[at])
+			width := t.widths[at]
+			if at == len(t.cells)-1 {
+				width = min(width, len(cells[index])) // one long name would pad every line, only to be trimmed
+			}
+			dst = appendCell(dst, cells[index], width)
 		} else {
 			dst = t.appendMeasure(dst, at, &t.rows[index])
 		}

@@ -30,6 +30,7 @@ type treeWriter struct {
 	grower *profile.Grower
 	labels []string // spelt when first needed
 	text   []byte
+	margin []byte // before the current node's branches
 }
 
 func newTrees(t *table) *trees {
@@ -72,6 +73,11 @@ func FrameLabel(values []profile.Value) string {
 		label = name + " " + strings.Replace(values[1].Text, name+"+", "+", 1) + label[len(name):]
 	}
 	return label
+}
+
+func (w *treeWriter) indented(parts ...string) {
+	w.text = append(w.text, w.margin...)
+	w.write(parts...)
 }
 
 func (w *treeWriter) label(frame int32) string {
@@ -131,11 +137,12 @@ func (w *treeWriter) tree(root *profile.Node, row *profile.Row) {
 		node = trunk
 	}
 	node.Children = node.Children[:w.limit(len(node.Children))]
-	w.branches(node, margin)
+	w.margin = append(w.margin[:0], margin...)
+	w.branches(node)
 	w.write("\n")
 }
 
-func (w *treeWriter) branches(node *profile.Node, margin string) {
+func (w *treeWriter) branches(node *profile.Node) {
 	whole, rest := w.totals[0].Period, profile.Weight{}
 	if w.CallGraph.Mode == GraphRelative && len(node.Children) > 0 {
 		rest = node.Total.Minus(node.Self)
@@ -145,7 +152,8 @@ func (w *treeWriter) branches(node *profile.Node, margin string) {
 		}
 	}
 	fork := func(level string, weight profile.Weight, label string) {
-		w.write(margin, levelBar, "\n", margin, level[:1], "--")
+		w.indented(levelBar, "\n")
+		w.indented(level[:1], "--")
 		w.value(weight, whole)
 		w.write("--", label, "\n")
 	}
@@ -156,12 +164,14 @@ func (w *treeWriter) branches(node *profile.Node, margin string) {
 		}
 		fork(level, child.Total, w.frame(child, 0))
 		for at := 1; at < len(child.Frames); at++ {
-			w.write(margin, level, w.frame(child, at), "\n")
+			w.indented(level, w.frame(child, at), "\n")
 		}
-		w.branches(child, margin+level)
+		w.margin = append(w.margin, level...)
+		w.branches(child)
+		w.margin = w.margin[:len(w.margin)-len(level)]
 	}
 	if rest.Period > 0 {
-		w.write(margin, " --")
+		w.indented(" --")
 		w.value(rest, whole)
 		w.write("--[...]\n")
 	}
