@@ -53,6 +53,8 @@ type Session struct {
 	tables  *unwind.Tables
 	workers []*Worker
 	chunks  chunks
+	finder  *locate.Finder
+	held    heldText
 
 	branchDepth int
 }
@@ -64,7 +66,7 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 	}
 	s := &Session{
 		Header: source.Header(), Timeline: timeline.New(), Resolver: symbol.NewResolver(finder),
-		source: source, events: source.Header().Events, options: options, workers: make([]*Worker, parallel.Workers()),
+		source: source, finder: finder, events: source.Header().Events, options: options, workers: make([]*Worker, parallel.Workers()),
 	}
 	if options.Wall {
 		if err := s.joinWaits(); err != nil {
@@ -108,8 +110,12 @@ func OriginOf(h *perfdata.Header) locate.Origin {
 
 // HasStacks reports whether an event's samples have callchains or can be unwound.
 func HasStacks(event *perfdata.Event) bool {
+	return event.Attr.SampleType.Has(abi.SampleCallchain) || hasDumps(event)
+}
+
+func hasDumps(event *perfdata.Event) bool {
 	const dump = abi.SampleRegsUser | abi.SampleStackUser
-	return event.Attr.SampleType.Has(abi.SampleCallchain) || event.Attr.SampleType&dump == dump
+	return event.Attr.SampleType&dump == dump
 }
 
 func (s *Session) worker(number int) *Worker {

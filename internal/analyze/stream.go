@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/perfx/perfx/internal/abi"
@@ -40,13 +41,20 @@ type stream struct {
 // in time order.
 func (s *Session) Stream(out io.Writer, kinds []abi.RecordType, newFormatter func(*Worker) Formatter) error {
 	st := &stream{
-		Session: s, printer: parallel.NewPrinter(out), kinds: kinds,
+		Session: s, printer: parallel.NewPrinter(&s.held), kinds: kinds,
 		newFormatter: newFormatter, formatters: make([]Formatter, len(s.workers)), merges: make([]merger, len(s.workers)),
 	}
-	return s.run(st.write)
+	s.held.out = out
+	err := s.run(st.write)
+	return cmp.Or(parallel.Guard(s.held.release), err)
 }
 
 func (st *stream) write(window *window) error {
+	if st.held.open && (!st.finder.AwaitsKernel() || st.held.size > maxHeld) {
+		if err := st.held.release(); err != nil {
+			return err
+		}
+	}
 	for _, c := range window.fresh {
 		st.sequence.add(c, st.kinds)
 	}

@@ -80,7 +80,7 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 		return nil, err
 	}
 	if slices.ContainsFunc(header.Events, func(e *perfdata.Event) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
-		go finder.PrefetchKernel()
+		finder.PrefetchKernel()
 	}
 	session, err := analyze.NewSession(source, finder, options)
 	if err != nil {

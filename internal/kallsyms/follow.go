@@ -24,7 +24,9 @@ type update struct {
 func Follow(source io.ReadCloser, buffer []byte) *List {
 	const usualSymbols = 1 << 17
 	updates := make(chan update, len(buffer)/updateSize+2)
-	go func() {
+	list := newList(usualSymbols)
+	list.arrived = updates
+	list.reading.Go(func() {
 		defer source.Close()
 		for size := 0; ; {
 			n, err := io.ReadAtLeast(source, buffer[size:], updateSize)
@@ -41,11 +43,12 @@ func Follow(source io.ReadCloser, buffer []byte) *List {
 			updates <- update{buffer[:size], true, err}
 			return
 		}
-	}()
-	list := newList(usualSymbols)
-	list.arrived = updates
+	})
 	return list
 }
+
+// WaitForText waits until all the text of a list from Follow has arrived.
+func (l *List) WaitForText() { l.reading.Wait() }
 
 // Err waits until a list from Follow has shown an address, or says why it will not.
 func (l *List) Err() error {

@@ -28,6 +28,8 @@ var errTooLarge = errors.New("it is larger than the limit of 128 MB")
 type List struct {
 	Kernel *Group
 
+	reading sync.WaitGroup
+
 	mutex   sync.Mutex
 	modules map[string]*Group
 	text    []byte        // as much as has arrived

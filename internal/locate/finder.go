@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/perfx/perfx/internal/kallsyms"
@@ -40,6 +41,8 @@ type Origin struct {
 
 // Finder finds the files behind identities. It is safe for concurrent use.
 type Finder struct {
+	awaitsKernel atomic.Bool
+
 	options Options
 	origin  Origin
 	cache   Cache

@@ -28,14 +28,27 @@ const (
 // PrefetchKernel reads the list that is most likely to name the kernel's code. The running kernel takes longer to
 // print its list than a small report takes otherwise.
 func (f *Finder) PrefetchKernel() {
+	f.awaitsKernel.Store(true)
+	go func() {
+		defer f.awaitsKernel.Store(false)
+		if path := f.likelyKallsyms(); path != "" {
+			if list := f.startKallsyms(path).value; list != nil {
+				list.WaitForText()
+			}
+		}
+	}()
+}
+
+// AwaitsKernel reports whether PrefetchKernel is still at work.
+func (f *Finder) AwaitsKernel() bool { return f.awaitsKernel.Load() }
+
+func (f *Finder) likelyKallsyms() string {
 	path := f.options.Kallsyms
 	if path == "" && f.options.Vmlinux == "" && f.origin.isThisKernel() {
 		cached, _ := f.cache.Lookup(RunningKernelID(), PartKallsyms)
 		path = cmp.Or(cached, runningKallsyms)
 	}
-	if path != "" {
-		f.startKallsyms(path)
-	}
+	return path
 }
 
 // KeepKernel copies the running kernel's symbols to the cache, unless it has them or the kernel hides their addresses.

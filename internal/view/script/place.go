@@ -22,13 +22,17 @@ func (p *plan) spelling() spelling {
 // placeCache holds what follows the address of each distinct frame, so that it is named and spelt once.
 type placeCache struct {
 	frames []cachedFrame // by FrameID
-	text   []byte
+	block  []byte        // what is left of the memory for their text
+	spelt  []byte
 }
 
-// cachedFrame locates a frame's text. In a stack a frame has a part for each function inlined there, and
+// textBlock bytes are taken at a time for the text of frames, which is then never copied again.
+const textBlock = 64 << 10
+
+// cachedFrame is a frame's text. In a stack a frame has a part for each function inlined there, and
 // then its own. The address goes before every part, and partBreak, which no clean name has, goes between them.
 type cachedFrame struct {
-	start, end     int
+	text           []byte
 	known, dropped bool // dropped: the filter leaves out the samples of this frame
 	inlines        bool
 }
@@ -37,8 +41,8 @@ const partBreak = 0
 
 func (f *formatter) place(p *plan, id profile.FrameID) *cachedFrame {
 	cache := &f.caches[p.places]
-	for len(cache.frames) <= int(id) {
-		cache.frames = append(cache.frames, cachedFrame{})
+	if int(id) >= len(cache.frames) {
+		cache.frames = append(cache.frames, make([]cachedFrame, int(id)+1)...)
 	}
 	if !cache.frames[id].known {
 		f.spell(cache, p.spelling(), id)
@@ -47,21 +51,26 @@ func (f *formatter) place(p *plan, id profile.FrameID) *cachedFrame {
 }
 
 func (f *formatter) spell(cache *placeCache, s spelling, id profile.FrameID) {
-	frame, start := f.worker.Frame(id), len(cache.text)
+	frame, text := f.worker.Frame(id), cache.spelt[:0]
 	var place profile.Place
 	if s.fields != 0 || f.Filter.PicksPlaces() {
 		place = f.worker.Describe(id, profile.Detail{Inlines: s.stacks && f.Inlines, Lines: s.has(fieldLine)})
 	}
 	for depth := range place.Inlined() + 1 {
 		if depth > 0 {
-			cache.text = append(cache.text, partBreak)
+			text = append(text, partBreak)
 		}
-		if cache.text = f.appendSite(cache.text, s.fields, profile.Site{Frame: frame, Place: &place, Depth: depth}); s.stacks {
-			cache.text = append(cache.text, '\n')
+		if text = f.appendSite(text, s.fields, profile.Site{Frame: frame, Place: &place, Depth: depth}); s.stacks {
+			text = append(text, '\n')
 		}
 	}
+	if len(text) > len(cache.block) {
+		cache.block = make([]byte, max(len(text), textBlock))
+	}
+	size := copy(cache.block, text)
+	cache.spelt, text, cache.block = text, cache.block[:size], cache.block[size:]
 	cache.frames[id] = cachedFrame{
-		start: start, end: len(cache.text), known: true, inlines: place.Inlined() > 0,
+		text: text, known: true, inlines: place.Inlined() > 0,
 		dropped: f.Filter.PicksPlaces() && !f.Filter.KeepsPlace(frame, &place),
 	}
 }
@@ -98,11 +107,10 @@ func (f *formatter) appendSite(dst []byte, shown fields, site profile.Site) []by
 
 func (f *formatter) appendFrame(dst []byte, p *plan, lead byte, id profile.FrameID, address uint64) []byte {
 	frame := f.place(p, id)
-	text := f.caches[p.places].text[frame.start:frame.end]
 	if !frame.inlines {
-		return append(appendAddress(append(dst, lead), address), text...)
+		return append(appendAddress(append(dst, lead), address), frame.text...)
 	}
-	for part := range bytes.SplitSeq(text, []byte{partBreak}) {
+	for part := range bytes.SplitSeq(frame.text, []byte{partBreak}) {
 		dst = append(appendAddress(append(dst, lead), address), part...)
 	}
 	return dst

@@ -147,7 +147,11 @@ func (f *formatter) AppendSample(dst []byte, s *analyze.Sample) []byte {
 	if p.stacks {
 		dst = append(dst, '\n')
 		for i := 1; i < len(s.Stack); i++ {
-			dst = f.appendFrame(dst, p, '\t', s.Stack[i], s.Addresses[i])
+			if id, address := s.Stack[i], s.Addresses[i]; f.worker.MustWait(id) {
+				dst = f.worker.Later(dst, func(dst []byte) []byte { return f.appendFrame(dst, p, '\t', id, address) })
+			} else {
+				dst = f.appendFrame(dst, p, '\t', id, address)
+			}
 		}
 	} else if p.has(fieldIP) {
 		dst = f.appendFrame(dst, p, ' ', s.Stack[0], s.IP)

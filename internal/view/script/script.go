@@ -56,6 +56,7 @@ func Write(out io.Writer, session *analyze.Session, options *Options) error {
 		session.Expected.Inlines = session.Expected.Inlines || p.stacks && options.Inlines
 		session.Expected.Lines = session.Expected.Lines || p.fields.has(fieldLine)
 	}
+	session.AllowHoles()
 	return session.Stream(out, options.Records, func(worker *analyze.Worker) analyze.Formatter {
 		return &formatter{Options: options, worker: worker, plans: plans, caches: make([]placeCache, len(caches))}
 	})
