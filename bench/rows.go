@@ -34,7 +34,7 @@ func (s *session) rows() []row {
 		script = "script -i IN"
 		plain  = " --no-inline"
 		self   = " --no-children -g none"
-		export = "export -i IN -f firefox -o OUT"
+		export = "export -i IN -f firefox -o OUT --no-lines" + plain // samply's file has neither
 		samply = "import --save-only --unstable-presymbolicate -o OUT IN"
 		record = "record -o OUT -F 4000 "
 	)

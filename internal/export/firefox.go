@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,9 @@ const (
 	categoryJIT
 )
 
+// maxExactInteger bounds the integers that JavaScript holds exactly.
+const maxExactInteger = 1 << 53
+
 // none is an index that is written as null, or as -1.
 const none = -1
 
@@ -42,7 +46,7 @@ type firefox struct {
 	header *perfdata.Header // of all the recordings
 
 	strings   table[string]
-	sources   table[int32] // of strings
+	sources   table[string]
 	libraries table[library]
 	symbols   table[nativeSymbol]
 	functions table[function]
@@ -52,11 +56,12 @@ type firefox struct {
 	events    []eventTotals
 
 	// Of the current recording.
-	recording    *perfdata.Header
-	frameRuns    []frameRun // by location
-	runsByFrame  map[frameKey]frameRun
-	threadTracks [][]*track // by thread, then event
-	objects      []int32    // their libraries, plus one
+	recording   *perfdata.Header
+	recordings  int
+	frameRuns   []frameRun // by location
+	outlines    map[outlineKey]outline
+	threadParts [][]*part // by thread, then event
+	objects     []int32   // their libraries, plus one
 }
 
 type (
@@ -81,34 +86,43 @@ type (
 	}
 	// frameRun is a location's frames, the outermost first.
 	frameRun struct{ start, end int32 }
-	frameKey struct {
-		offset       uint64
-		object       int32
-		version      uint32
-		mode, isCall uint8
+	// outline is what the frames of one out-of-line function share.
+	outline    struct{ name, symbol, function int32 }
+	outlineKey struct {
+		start   uint64
+		object  int32
+		version uint32
 	}
 	eventTotals struct {
 		samples, periods, first uint64
-		uneven                  bool
+		uneven, waits           bool
 	}
 )
 
 // NewFirefox returns a sink that writes, when it is closed, a file for profiler.firefox.com.
 func NewFirefox(out io.Writer, header *perfdata.Header, options *Options) Sink {
-	return &firefox{Options: options, out: out, header: header, trackIDs: map[trackKey]*track{}, events: make([]eventTotals, len(header.Events))}
+	f := &firefox{Options: options, out: out, header: header, trackIDs: map[trackKey]*track{}}
+	for _, event := range header.Events {
+		f.events = append(f.events, eventTotals{waits: hasWaits(event)})
+	}
+	return f
 }
 
 func (f *firefox) Begin(session *analyze.Session) error {
-	f.recording, f.frameRuns, f.threadTracks, f.objects, f.runsByFrame = session.Header, nil, nil, nil, map[frameKey]frameRun{}
+	f.recording, f.frameRuns, f.threadParts, f.objects, f.outlines = session.Header, nil, nil, nil, map[outlineKey]outline{}
+	f.recordings++
 	return nil
 }
 
 func (f *firefox) Add(row *Row) error {
-	t := slot(slot(&f.threadTracks, row.Thread.ID), row.Event)
-	if *t == nil {
-		*t = f.track(row)
+	known := slot(slot(&f.threadParts, row.Thread.ID), row.Event)
+	if *known == nil {
+		*known = f.part(row)
 	}
-	time, totals := row.Time, &f.events[row.Event]
+	p, time, totals := *known, row.Time, &f.events[row.Event]
+	if totals.waits {
+		time -= min(time, row.Period) // a wait is recorded as it ends, and drawn from its start
+	}
 	if f.header.Clock.WallTime != 0 {
 		time = f.recording.Clock.Wall(time)
 	}
@@ -116,54 +130,72 @@ func (f *firefox) Add(row *Row) error {
 		totals.first = row.Period
 	}
 	totals.periods, totals.uneven = totals.periods+row.Period, totals.uneven || row.Period != totals.first
-	(*t).begin(row, time)
-	for _, location := range slices.Backward(row.Path) {
-		run := slot(&f.frameRuns, location.ID)
+	for _, location := range slices.Backward(p.begin(row, time)) {
+		run := slot(&f.frameRuns, location)
 		if run.end == 0 {
-			*run = f.addFrames(location)
+			*run = f.addFrames(row.Locations[location])
 		}
-		(*t).addFrames(*run)
+		p.addFrames(*run)
 	}
 	return nil
 }
 
-func (f *firefox) track(row *Row) *track {
+func (f *firefox) part(row *Row) *part {
 	key := trackKey{processKey{f.recording.Hostname, row.Thread.Pid, row.Thread.Process}, row.Thread.Tid, row.Event}
-	if f.trackIDs[key] == nil {
-		f.trackIDs[key] = &track{trackKey: key}
-		f.tracks = append(f.tracks, f.trackIDs[key])
+	t := f.trackIDs[key]
+	if t == nil {
+		t = &track{trackKey: key}
+		f.tracks, f.trackIDs[key] = append(f.tracks, t), t
 	}
-	return f.trackIDs[key]
+	if t.recording != f.recordings {
+		t.parts, t.recording = append(t.parts, new(part)), f.recordings
+	}
+	return t.parts[len(t.parts)-1]
 }
 
 func (f *firefox) addFrames(l *Location) frameRun {
-	// Two workers may have named the same frame at once.
-	key := frameKey{l.Frame.Offset, l.Frame.Object, l.Frame.Version, uint8(l.Frame.Mode), uint8(flag(l.Frame.Return))}
-	if run, known := f.runsByFrame[key]; known {
-		return run
-	}
-	shared, library := frame{address: none, symbol: none, category: category(l)}, int32(none)
+	shared, library := frame{address: none, symbol: none, line: none, category: category(l)}, int32(none)
 	if l.Object != nil {
 		library = f.library(l.Object)
 	}
+	outline := f.outline(l, library)
 	// JavaScript cannot hold a whole address, and generated code has no file to be relative to.
-	if address := instruction(&l.Frame) - l.Base; library != none && shared.category != categoryJIT && address < 1<<53 {
-		if shared.address = int64(address); l.Symbol.Name != "" {
-			name := f.strings.id(functionName(&l.Place, l.Inlined()))
-			shared.symbol = f.symbols.id(nativeSymbol{library, name, int64(l.Symbol.Start - l.Base), int64(l.Symbol.End - l.Symbol.Start)})
-		}
+	if address := instruction(&l.Frame) - l.Base; library != none && shared.category != categoryJIT && address < maxExactInteger {
+		shared.address, shared.symbol = int64(address), outline.symbol
 	}
 	start := int32(len(f.frames))
 	for depth := l.Inlined(); depth >= f.innermost(&l.Place); depth-- {
-		next, source := shared, int32(none)
-		if next.depth, next.line = int32(l.Inlined()-depth), none; f.Lines && l.Line(depth).File != "" {
-			source, next.line = f.sources.id(f.strings.id(safetext.Clean(l.Line(depth).File))), int32(l.Line(depth).Line)
+		next, own := shared, function{outline.name, library, none}
+		if next.depth = int32(l.Inlined() - depth); next.depth > 0 {
+			own.name = f.strings.id(functionName(&l.Place, depth))
 		}
-		next.function = f.functions.id(function{f.strings.id(functionName(&l.Place, depth)), library, source})
-		f.frames = append(f.frames, next)
+		if line := l.Line(depth); f.Lines && line.File != "" {
+			own.source, next.line = f.sources.id(line.File), int32(min(max(line.Line, none), math.MaxInt32))
+		}
+		if next.function = outline.function; own != f.functions.values[next.function] {
+			next.function = f.functions.id(own)
+		}
+		f.frames = append(room(f.frames, 1), next)
 	}
-	f.runsByFrame[key] = frameRun{start, int32(len(f.frames))}
-	return f.runsByFrame[key]
+	return frameRun{start, int32(len(f.frames))}
+}
+
+// outline spares most frames the hashing of a long name.
+func (f *firefox) outline(l *Location, library int32) outline {
+	key := outlineKey{l.Symbol.Start, l.Frame.Object, l.Frame.Version}
+	if l.Symbol.Name == "" {
+		key.start = math.MaxUint64
+	}
+	o, known := f.outlines[key]
+	if !known {
+		o = outline{name: f.strings.id(functionName(&l.Place, l.Inlined())), symbol: none}
+		o.function = f.functions.id(function{o.name, library, none})
+		if address := l.Symbol.Start - l.Base; l.Symbol.Name != "" && library != none && address < maxExactInteger {
+			o.symbol = f.symbols.id(nativeSymbol{library, o.name, int64(address), int64(min(l.Symbol.End-l.Symbol.Start, maxExactInteger))})
+		}
+		f.outlines[key] = o
+	}
+	return o
 }
 
 func category(l *Location) int32 {
@@ -203,12 +235,15 @@ func breakpadID(buildID string) string {
 
 func (f *firefox) Close() error {
 	start := f.arrange()
-	sources := table[int32]{values: append([]int32{}, f.sources.values...)}
+	sources := make([]int32, len(f.sources.values))
+	for i, file := range f.sources.values {
+		sources[i] = f.strings.id(safetext.Clean(file))
+	}
 	head, err := json.Marshal(map[string]any{
 		"meta": f.meta(start), "libs": append([]library{}, f.libraries.values...),
 		"shared": map[string]any{
 			"stringArray": append([]string{}, f.strings.values...),
-			"sources":     map[string]any{"length": len(sources.values), "filename": sources.values, "uuid": make([]any, len(sources.values))},
+			"sources":     map[string]any{"length": len(sources), "filename": sources, "uuid": make([]any, len(sources))},
 		},
 	})
 	if err != nil {
@@ -242,8 +277,10 @@ func (f *firefox) arrange() (start uint64) {
 	}
 	hosts := map[string]bool{}
 	for _, t := range f.tracks {
-		if origin, known := origins[clock(t)]; !known || t.first < origin {
-			origins[clock(t)] = t.first
+		// Recordings may be given in any order.
+		slices.SortStableFunc(t.parts, func(a, b *part) int { return cmp.Compare(a.first, b.first) })
+		if origin, known := origins[clock(t)]; !known || t.parts[0].first < origin {
+			origins[clock(t)] = t.parts[0].first
 		}
 		hosts[t.host], events[t.event] = true, true
 	}
@@ -260,7 +297,7 @@ func (f *firefox) arrange() (start uint64) {
 			pids[t.processKey] = unique(t.pid, pidUses)
 		}
 		t.about = trackHead{
-			ProcessType: "default", Name: t.thread.Name, ProcessName: t.process, PausedRanges: []any{},
+			ProcessType: "default", Name: t.parts[len(t.parts)-1].thread.Name, ProcessName: t.process, PausedRanges: []any{},
 			Pid: pids[t.processKey], Tid: unique(t.tid, tidUses), IsMainThread: t.pid == t.tid && !hasMain[t.processKey],
 		}
 		t.origin, hasMain[t.processKey] = origins[clock(t)], hasMain[t.processKey] || t.about.IsMainThread

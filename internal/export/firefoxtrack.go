@@ -2,11 +2,13 @@ package export
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
-	"slices"
+	"math"
 	"strconv"
+	"strings"
+
+	"github.com/perfx/perfx/internal/profile"
 )
 
 type (
@@ -25,14 +27,24 @@ type (
 // track is the samples of one event in one thread.
 type track struct {
 	trackKey
-	thread              *Thread // as it last was
-	first, last, origin uint64
-	about               trackHead
+	parts     []*part
+	recording int // of the last part
+	origin    uint64
+	about     trackHead
+}
 
-	// Each sample is a few varints: the time since the one before, its period, its number of locations, and
-	// for each the first of its frames and their number.
-	packed  []byte
-	samples int
+// part is a track's samples from one recording, packed as varints.
+type part struct {
+	thread              *Thread // as it last was
+	samples             int
+	first, last, period uint64
+	path                []int32 // of the last sample
+
+	times   []byte // since the sample before
+	periods []byte // the bits that differ from the one before
+	// Paths has, for each sample, how many outer locations it shares with the one before, how many more it has,
+	// and for each of those its first frame and its number of frames.
+	paths []byte
 }
 
 type trackHead struct {
@@ -49,19 +61,34 @@ type trackHead struct {
 	UnregisterTime      any     `json:"unregisterTime"`
 }
 
-func (t *track) begin(row *Row, time uint64) {
-	if t.samples++; t.samples == 1 || time < t.first {
-		t.first = time
+// begin adds a sample, and returns the locations whose frames are to be added.
+func (p *part) begin(row *Row, time uint64) []int32 {
+	if p.samples++; p.samples == 1 {
+		p.first = time
 	}
-	if cap(t.packed)-len(t.packed) < 64 {
-		t.packed = slices.Grow(t.packed, len(t.packed)) // append's own growth would copy a long track five times over
+	fresh, before := row.Path, p.path
+	for len(fresh) > 0 && len(before) > 0 && fresh[len(fresh)-1] == before[len(before)-1] {
+		fresh, before = fresh[:len(fresh)-1], before[:len(before)-1]
 	}
-	t.packed = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(t.packed, time-t.last), row.Period), uint64(len(row.Path)))
-	t.last, t.thread = time, row.Thread
+	p.times = binary.AppendUvarint(room(p.times, binary.MaxVarintLen64), time-p.last)
+	p.periods = binary.AppendUvarint(room(p.periods, binary.MaxVarintLen64), row.Period^p.period)
+	p.paths = room(p.paths, 2*binary.MaxVarintLen32*(1+len(fresh)))
+	p.paths = binary.AppendUvarint(binary.AppendUvarint(p.paths, uint64(len(row.Path)-len(fresh))), uint64(len(fresh)))
+	p.last, p.period, p.thread, p.path = time, row.Period, row.Thread, append(p.path[:0], row.Path...)
+	return fresh
 }
 
-func (t *track) addFrames(run frameRun) {
-	t.packed = binary.AppendUvarint(binary.AppendUvarint(t.packed, uint64(run.start)), uint64(run.end-run.start))
+func (p *part) addFrames(run frameRun) {
+	p.paths = binary.AppendUvarint(binary.AppendUvarint(p.paths, uint64(run.start)), uint64(run.end-run.start))
+}
+
+// varints is what is left of a packed list.
+type varints []byte
+
+func (v *varints) next() uint64 {
+	value, size := binary.Uvarint(*v)
+	*v = (*v)[size:]
+	return value
 }
 
 // trackWriter makes the tables of one track after another.
@@ -69,71 +96,15 @@ type trackWriter struct {
 	*firefox
 	frames, functions, symbols, libraries subset
 
-	samples []trackSample
-	stacks  []stackNode
-	newest  []int32 // by frame of the track, its latest node
-	older   map[stackNode]int32
-}
-
-type trackSample struct {
-	time, period uint64
-	stack        int32
-}
-
-type stackNode struct{ prefix, frame int32 }
-
-// node returns the stack that is another and then one frame. Most frames have one caller, and never need the map.
-func (w *trackWriter) node(prefix, frame int32) int32 {
-	node, id := stackNode{prefix, w.frames.number(frame)}, int32(len(w.stacks))
-	if int(node.frame) == len(w.newest) {
-		w.newest, w.stacks = append(w.newest, id), append(w.stacks, node)
-		return id
-	}
-	newest := &w.newest[node.frame]
-	if w.stacks[*newest] == node {
-		return *newest
-	}
-	if known, found := w.older[node]; found {
-		id = known
-	} else {
-		w.stacks = append(w.stacks, node)
-	}
-	w.older[w.stacks[*newest]], *newest = *newest, id
-	return id
-}
-
-func (w *trackWriter) unpack(t *track) {
-	for _, s := range []*subset{&w.frames, &w.functions, &w.symbols, &w.libraries} {
-		s.reset()
-	}
-	w.samples, w.stacks, w.newest, w.older = slices.Grow(w.samples[:0], t.samples), w.stacks[:0], w.newest[:0], map[stackNode]int32{}
-	packed, time := t.packed, uint64(0)
-	next := func() uint64 {
-		value, size := binary.Uvarint(packed)
-		packed = packed[size:]
-		return value
-	}
-	for range t.samples {
-		time += next()
-		sample := trackSample{time, next(), none}
-		for range next() {
-			start := int32(next())
-			for depth := range int32(next()) {
-				sample.stack = w.node(sample.stack, start+depth)
-			}
-		}
-		w.samples = append(w.samples, sample)
-	}
-	// Recordings of one thread may be given in any order.
-	if byTime := func(a, b trackSample) int { return cmp.Compare(a.time, b.time) }; !slices.IsSortedFunc(w.samples, byTime) {
-		slices.SortStableFunc(w.samples, byTime)
-	}
-	t.packed = nil
+	stacks profile.PairSet // of a prefix and a frame
 }
 
 func (w *trackWriter) append(dst []byte, t *track) []byte {
-	w.unpack(t)
-	t.about.RegisterTime = milliseconds(t.first - t.origin)
+	for _, s := range []*subset{&w.frames, &w.functions, &w.symbols, &w.libraries} {
+		s.reset()
+	}
+	w.stacks.Reset()
+	t.about.RegisterTime = milliseconds(t.parts[0].first - t.origin)
 	head, _ := json.Marshal(&t.about) // every field can be written
 	c := columns{text: append(dst, head[:len(head)-1]...)}
 	w.appendSamples(&c, t)
@@ -141,42 +112,93 @@ func (w *trackWriter) append(dst []byte, t *track) []byte {
 	for _, name := range []string{"data", "name", "startTime", "endTime", "phase", "category"} {
 		c.constant(name, "")
 	}
-	c.table("stackTable", len(w.stacks))
-	c.indexes("prefix", func(i int) int32 { return w.stacks[i].prefix })
-	c.indexes("frame", func(i int) int32 { return w.stacks[i].frame })
+	stacks := w.stacks.Pairs()
+	c.table("stackTable", len(stacks))
+	c.indexes("prefix", func(i int) int32 { return int32(stacks[i][0]) })
+	c.indexes("frame", func(i int) int32 { return w.frames.number(int32(stacks[i][1])) })
 	w.appendFrames(&c)
 	w.appendFunctions(&c)
+	t.parts = nil
 	return append(c.text, "}}"...)
 }
 
 // appendSamples weighs samples by their periods if those differ, so that shares are the same as in a report.
 func (w *trackWriter) appendSamples(c *columns, t *track) {
-	event, totals, samples := w.header.Events[t.event], &w.events[t.event], w.samples
-	c.table("samples", len(samples))
-	c.text = slices.Grow(c.text, 20*len(samples))
-	c.indexes("stack", func(i int) int32 { return samples[i].stack })
-	c.column("timeDeltas", func(dst []byte, i int) []byte {
-		if i == 0 {
-			return appendMillionths(dst, samples[0].time-t.origin)
-		}
-		return appendMillionths(dst, samples[i].time-samples[i-1].time)
-	})
+	event, totals, samples, size := w.header.Events[t.event], &w.events[t.event], 0, 0
+	for _, p := range t.parts {
+		samples, size = samples+p.samples, size+len(p.paths)
+	}
+	c.table("samples", samples)
+	c.text = room(c.text, 16*(samples+size)) // enough for most tracks
+	c.list("stack", func(dst []byte) []byte { return w.appendStacks(dst, t) })
+	c.list("timeDeltas", t.appendTimes)
 	if isCPUTime(event) {
-		c.integers("threadCPUDelta", func(i int) int64 { return int64(samples[i].period / 1e3) })
+		t.periods(c, "threadCPUDelta", func(dst []byte, period uint64) []byte { return strconv.AppendUint(dst, period/1e3, 10) })
 	}
-	switch {
-	case isTime(event) && (totals.uneven || !isCPUTime(event)):
-		c.column("weight", func(dst []byte, i int) []byte { return appendMillionths(dst, samples[i].period) })
-		c.text = append(c.text, `,"weightType":"tracing-ms"`...)
-	case totals.uneven:
-		scale := 1e6 * float64(totals.samples) / float64(max(totals.periods, 1))
-		c.column("weight", func(dst []byte, i int) []byte {
-			return appendMillionths(dst, uint64(float64(samples[i].period)*scale+0.5))
-		})
-		c.text = append(c.text, `,"weightType":"samples"`...)
-	default:
-		c.text = append(c.text, `,"weight":null,"weightType":"samples"`...)
+	unit, kind := float64(totals.periods)/float64(totals.samples), "samples"
+	if isTime(event) && (totals.uneven || !isCPUTime(event)) {
+		unit, kind = 1e6, "tracing-ms"
 	}
+	if c.text = append(c.text, `,"weightType":"`+kind+`"`...); kind == "samples" && !totals.uneven {
+		c.text = append(c.text, `,"weight":null`...)
+		return
+	}
+	t.periods(c, "weight", func(dst []byte, period uint64) []byte {
+		return strconv.AppendFloat(dst, math.Round(float64(period)/unit*1e6)/1e6, 'f', -1, 64)
+	})
+}
+
+func (w *trackWriter) appendStacks(dst []byte, t *track) []byte {
+	nodes := []int32{none} // by the number of locations of the last path
+	for _, p := range t.parts {
+		for paths := varints(p.paths); len(paths) > 0; {
+			nodes = nodes[:1+paths.next()]
+			node := nodes[len(nodes)-1]
+			for range paths.next() {
+				start := paths.next()
+				for depth := range paths.next() {
+					node, _ = w.stacks.Intern(uint64(node), start+depth)
+				}
+				nodes = append(nodes, node)
+			}
+			dst = append(strconv.AppendInt(dst, int64(node), 10), ',')
+		}
+	}
+	return dst
+}
+
+// appendTimes writes milliseconds to three places. Time never goes back, even if two recordings of a thread overlap.
+func (t *track) appendTimes(dst []byte) []byte {
+	var written uint64 // in microseconds
+	for _, p := range t.parts {
+		for times, time := varints(p.times), uint64(0); len(times) > 0; {
+			time += times.next()
+			delta := max((time-min(t.origin, time))/1e3, written) - written
+			if written += delta; delta < 1000 {
+				dst = append(dst, '0')
+			} else {
+				dst = strconv.AppendUint(dst, delta/1000, 10)
+			}
+			dst = append(dst, '.', '0'+byte(delta/100%10), '0'+byte(delta/10%10), '0'+byte(delta%10), ',')
+		}
+	}
+	return dst
+}
+
+// periods writes a column that follows from the periods, which seldom change.
+func (t *track) periods(c *columns, name string, spell func(dst []byte, period uint64) []byte) {
+	c.list(name, func(dst []byte) []byte {
+		for _, p := range t.parts {
+			var text []byte
+			for changes, period := varints(p.periods), uint64(0); len(changes) > 0; dst = append(dst, text...) {
+				if change := changes.next(); change != 0 || text == nil {
+					period ^= change
+					text = append(spell(text[:0], period), ',')
+				}
+			}
+		}
+		return dst
+	})
 }
 
 func (s *subset) optional(id int32) int32 {
@@ -241,36 +263,36 @@ func (c *columns) table(name string, length int) {
 	c.length, c.open = length, true
 }
 
-func (c *columns) column(name string, element func(dst []byte, i int) []byte) {
-	text := append(c.text, `,"`+name+`":[`...)
-	for i := range c.length {
-		text = append(element(text, i), ',')
-	}
-	c.text = append(bytes.TrimSuffix(text, []byte(",")), ']')
+// list writes a column whose elements are each appended with a comma.
+func (c *columns) list(name string, elements func(dst []byte) []byte) {
+	c.text = append(bytes.TrimSuffix(elements(append(c.text, `,"`+name+`":[`...)), []byte(",")), ']')
 }
 
 func (c *columns) integers(name string, value func(i int) int64) {
-	c.column(name, func(dst []byte, i int) []byte { return strconv.AppendInt(dst, value(i), 10) })
+	c.list(name, func(dst []byte) []byte {
+		for i := range c.length {
+			dst = append(strconv.AppendInt(dst, value(i), 10), ',')
+		}
+		return dst
+	})
 }
 
 func (c *columns) indexes(name string, value func(i int) int32) {
-	c.column(name, func(dst []byte, i int) []byte {
-		if index := value(i); index != none {
-			return strconv.AppendInt(dst, int64(index), 10)
+	c.list(name, func(dst []byte) []byte {
+		for i := range c.length {
+			switch index := value(i); {
+			case index == none:
+				dst = append(dst, "null,"...)
+			case index < 10:
+				dst = append(dst, '0'+byte(index), ',')
+			default:
+				dst = append(strconv.AppendInt(dst, int64(index), 10), ',')
+			}
 		}
-		return append(dst, "null"...)
+		return dst
 	})
 }
 
 func (c *columns) constant(name, value string) {
-	c.column(name, func(dst []byte, _ int) []byte { return append(dst, value...) })
-}
-
-// appendMillionths writes a number exactly, which a float would not, and several times faster.
-func appendMillionths(dst []byte, millionths uint64) []byte {
-	dst = strconv.AppendUint(dst, millionths/1e6, 10)
-	point := len(dst)
-	dst = strconv.AppendUint(dst, 1e6+millionths%1e6, 10)
-	dst[point] = '.'
-	return dst
+	c.list(name, func(dst []byte) []byte { return append(dst, strings.Repeat(value+",", c.length)...) })
 }

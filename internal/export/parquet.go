@@ -103,12 +103,12 @@ func (p *parquet) Add(row *Row) error {
 	p.thread.addWord(thread.name)
 	p.tid.addNumber(int64(row.Thread.Tid), true)
 	p.cpu.addNumber(int64(row.CPU), p.hasCPU)
-	sampled := p.location(row.Sampled)
+	sampled := p.location(row, row.Sampled)
 	p.function.addWord(sampled.functions[len(sampled.functions)-1])
 	p.object.addWord(sampled.object)
 	p.buildID.addWord(sampled.buildID)
 	for _, location := range row.Path {
-		p.stack.ids = append(p.stack.ids, p.location(location).functions...)
+		p.stack.ids = append(p.stack.ids, p.location(row, location).functions...)
 	}
 	p.stack.endList()
 	if p.file.rows++; p.file.rows == groupRows || len(p.stack.ids) >= groupFrames {
@@ -117,9 +117,10 @@ func (p *parquet) Add(row *Row) error {
 	return nil
 }
 
-func (p *parquet) location(l *Location) *locationWords {
-	named := slot(&p.locations, l.ID)
+func (p *parquet) location(row *Row, id int32) *locationWords {
+	named := slot(&p.locations, id)
 	if named.functions == nil {
+		l := row.Locations[id]
 		for depth := p.innermost(&l.Place); depth <= l.Inlined(); depth++ {
 			named.functions = append(named.functions, p.word(functionName(&l.Place, depth)))
 		}

@@ -26,8 +26,9 @@ type Row struct {
 	Event        int32 // its number among those of all the recordings
 	CPU          int32
 	Thread       *Thread
-	Sampled      *Location
-	Path         []*Location // leaf first; it starts in the sampled function
+	Sampled      int32       // a location
+	Path         []int32     // locations, leaf first; it starts in the sampled function
+	Locations    []*Location // by number, which depends on scheduling
 }
 
 // Thread is a thread while it and its process have one name. Its names are clean.
@@ -41,12 +42,9 @@ type Thread struct {
 
 // Location is a named frame.
 type Location struct {
-	ID    int32 // as for a Thread
 	Frame profile.Frame
 	profile.Place
 	Base uint64 // Frame.Offset less this is the distance from the start of the object's image
-
-	dropped bool
 }
 
 // stream is what the workers share while they pass one recording to a sink.
@@ -55,11 +53,11 @@ type stream struct {
 	sink   Sink
 	events []int32
 
-	mutex       sync.Mutex
-	threads     []*Thread
-	threadIDs   map[threadKey]*Thread
-	locations   []*Location
-	locationIDs map[profile.Frame]*Location
+	mutex     sync.Mutex
+	threads   []*Thread
+	threadIDs map[threadKey]*Thread
+	locations []*Location
+	frames    profile.FrameSet // beside locations
 
 	row Row
 }
@@ -77,12 +75,15 @@ func Stream(session *analyze.Session, events []int32, options *Options, sink Sin
 	}
 	s := &stream{
 		Options: options, sink: sink, events: events,
-		threadIDs: map[threadKey]*Thread{}, locationIDs: map[profile.Frame]*Location{},
+		threadIDs: map[threadKey]*Thread{},
 	}
 	session.Expected = options.Detail()
 	return session.Stream(s, nil, func(worker *analyze.Worker) analyze.Formatter {
 		e := &rowEncoder{stream: s, worker: worker, cursor: worker.Timeline.NewCursor()}
-		e.placeOf = func(frame profile.FrameID) *profile.Place { return &e.location(frame).Place }
+		e.placeOf = func(frame profile.FrameID) *profile.Place {
+			id := e.location(frame).id
+			return &e.named[id].Place
+		}
 		return e
 	})
 }
@@ -92,12 +93,20 @@ type rowEncoder struct {
 	*stream
 	worker  *analyze.Worker
 	cursor  *timeline.Cursor
-	known   []*Location // by the worker's frame
+	known   []knownFrame // by the worker's frame
+	named   []*Location  // the stream's, when it last looked
+	spare   []Location
 	placeOf func(profile.FrameID) *profile.Place
 	recent  [256]struct {
 		threadKey
 		*Thread
 	}
+}
+
+// knownFrame is small, so that a sample's frames are found in the processor's cache.
+type knownFrame struct {
+	id             int32
+	known, dropped bool
 }
 
 func (e *rowEncoder) AppendRecord(dst []byte, _ *analyze.Record) []byte { return dst }
@@ -113,11 +122,11 @@ func (e *rowEncoder) AppendSample(dst []byte, sample *analyze.Sample) []byte {
 	}
 	path, order := wholePath(sample.Stack, e.placeOf), binary.LittleEndian
 	dst = order.AppendUint64(order.AppendUint64(dst, sample.Time), sample.Period)
-	for _, number := range [...]int32{event, sample.CPU, thread.ID, sampled.ID, int32(len(path))} {
+	for _, number := range [...]int32{event, sample.CPU, thread.ID, sampled.id, int32(len(path))} {
 		dst = order.AppendUint32(dst, uint32(number))
 	}
 	for _, frame := range path {
-		dst = order.AppendUint32(dst, uint32(e.location(frame).ID))
+		dst = order.AppendUint32(dst, uint32(e.location(frame).id))
 	}
 	return dst
 }
@@ -125,7 +134,8 @@ func (e *rowEncoder) AppendSample(dst []byte, sample *analyze.Sample) []byte {
 // Write unpacks what AppendSample packed.
 func (s *stream) Write(rows []byte) (int, error) {
 	s.mutex.Lock()
-	threads, locations := s.threads, s.locations
+	threads := s.threads
+	s.row.Locations = s.locations
 	s.mutex.Unlock()
 	row, order, size := &s.row, binary.LittleEndian, len(rows)
 	next := func() (number int32) {
@@ -134,9 +144,9 @@ func (s *stream) Write(rows []byte) (int, error) {
 	}
 	for len(rows) > 0 {
 		row.Time, row.Period, rows = order.Uint64(rows), order.Uint64(rows[8:]), rows[16:]
-		row.Event, row.CPU, row.Thread, row.Sampled, row.Path = next(), next(), threads[next()], locations[next()], row.Path[:0]
+		row.Event, row.CPU, row.Thread, row.Sampled, row.Path = next(), next(), threads[next()], next(), row.Path[:0]
 		for range next() {
-			row.Path = append(row.Path, locations[next()])
+			row.Path = append(row.Path, next())
 		}
 		if err := s.sink.Add(row); err != nil {
 			return 0, err
@@ -169,29 +179,30 @@ func (e *rowEncoder) thread(sample *analyze.Sample) *Thread {
 	return thread
 }
 
-func (e *rowEncoder) location(id profile.FrameID) *Location {
-	if int(id) < len(e.known) && e.known[id] != nil {
-		return e.known[id]
+func (e *rowEncoder) location(id profile.FrameID) knownFrame {
+	if int(id) >= len(e.known) || !e.known[id].known {
+		e.name(id)
 	}
-	return e.name(id)
+	return e.known[id]
 }
 
-// name finds a frame that another worker has named, or else names it, without the lock, since that may load a file.
-func (e *rowEncoder) name(id profile.FrameID) *Location {
-	frame := *e.worker.Frame(id)
-	e.mutex.Lock()
-	location := e.locationIDs[frame]
-	e.mutex.Unlock()
-	if location == nil {
-		location = &Location{Frame: frame, Place: e.worker.Describe(id, e.Detail())}
-		location.dropped, location.Base = !e.Filter.KeepsPlace(&frame, &location.Place), e.base(location)
-		e.mutex.Lock()
-		location.ID = int32(len(e.locations))
-		e.locations, e.locationIDs[frame] = append(e.locations, location), location
-		e.mutex.Unlock()
+// name works without the lock, since it may load a file. If two workers name one frame, the first result is kept.
+func (e *rowEncoder) name(id profile.FrameID) {
+	const batch = 256
+	if len(e.spare) == 0 {
+		e.spare = make([]Location, batch)
 	}
-	*slot(&e.known, id) = location
-	return location
+	location, frame := &e.spare[0], e.worker.Frame(id)
+	location.Frame, location.Place = *frame, e.worker.Describe(id, e.Detail())
+	location.Base = e.base(location)
+	dropped := e.Filter.PicksPlaces() && !e.Filter.KeepsPlace(frame, &location.Place)
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	number := e.frames.Intern(frame.Offset, frame.Object, frame.Version, frame.Mode, frame.Return)
+	if int(number) == len(e.locations) {
+		e.locations, e.spare = append(e.locations, location), e.spare[1:]
+	}
+	*slot(&e.known, id), e.named = knownFrame{int32(number), true, dropped}, e.locations
 }
 
 func (e *rowEncoder) base(l *Location) uint64 {

@@ -44,10 +44,10 @@ func (s *subset) reset() {
 	s.members = s.members[:0]
 }
 
-// slot returns an element of a list that grows to hold it.
+// slot returns an element of a list that grows to hold it, and never shrinks.
 func slot[T any, I ~int32](list *[]T, index I) *T {
-	if int(index) >= len(*list) {
-		*list = append(*list, make([]T, int(index)+1-len(*list))...)
+	if more := int(index) + 1 - len(*list); more > 0 {
+		*list = room(*list, more)[:index+1]
 	}
 	return &(*list)[index]
 }
@@ -70,3 +70,12 @@ func rank[T any](items []T, compare func(a, b *T) int) (places, byPlace []int32)
 }
 
 func compareOrdered[T cmp.Ordered](a, b *T) int { return cmp.Compare(*a, *b) }
+
+// room makes room for more elements by doubling: append's gentler growth would copy a long list five times over.
+// Unlike slices.Grow, it leaves the pages that are not used untouched.
+func room[T any](list []T, more int) []T {
+	if more <= cap(list)-len(list) {
+		return list
+	}
+	return append(make([]T, 0, 2*len(list)+more), list...)
+}

@@ -95,3 +95,24 @@ func grown[T any](list []T) []T {
 	}
 	return append(make([]T, 0, 2*len(list)+16), list...)
 }
+
+// PairSet numbers distinct pairs of integers, in the order that it first sees them. The zero PairSet is ready for use.
+type PairSet struct{ index index }
+
+// Intern returns the number of a pair, and whether it is new.
+func (s *PairSet) Intern(a, b uint64) (id int32, added bool) { return s.index.intern(a, b) }
+
+// Pairs returns the pairs by number.
+func (s *PairSet) Pairs() [][2]uint64 { return s.index.pairs }
+
+// Reset empties the set. It keeps its memory, unless that is far more than it needed.
+func (s *PairSet) Reset() {
+	const sparsest = 64
+	if table := &s.index.table; len(table.slots) > sparsest*len(s.index.pairs) {
+		*table = hashTable{}
+	} else {
+		table.room += len(s.index.pairs)
+		clear(table.slots)
+	}
+	s.index.pairs = s.index.pairs[:0]
+}
