@@ -23,7 +23,7 @@ type exportFormat struct {
 	file       string // a name to suggest; empty if the format suits a terminal
 	hasLines   bool
 	gzip       compression
-	write      func(job *exportJob, out io.Writer) error
+	write      func(job *exportJob, out io.Writer) error // nil for the one that is sent
 }
 
 type compression int
@@ -46,12 +46,14 @@ func exportFormats() []exportFormat {
 			name: "parquet", what: "a row for each sample, for SQL engines", file: "samples.parquet", gzip: gzipNever,
 			write: func(j *exportJob, out io.Writer) error { return j.stream(export.NewParquet(out, j.Header, &j.options)) },
 		},
+		{name: otlpFormat, what: "OpenTelemetry profiles, sent to --endpoint"},
 	}
 }
 
 type exportFlags struct {
 	input          inputFlags
 	reading        readingFlags
+	otlp           otlpFlags
 	format, output string
 	events         []string
 	lines, counts  bool
@@ -77,7 +79,8 @@ func newExportCommand() *cobra.Command {
 		Example: `  perfx export -f folded | flamegraph.pl >flame.svg
   perfx export -f pprof -c server -o default.pgo
   perfx export -f firefox --time 10%/2 -o profile.json.gz
-  perfx export -f parquet -i recordings/ -o samples.parquet`,
+  perfx export -f parquet -i recordings/ -o samples.parquet
+  perfx export -f otlp --endpoint http://collector:4318`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
@@ -85,10 +88,11 @@ func newExportCommand() *cobra.Command {
 	f.input.registerSeveral(flags, "")
 	f.reading.register(flags, "d")
 	f.reading.registerNameFilters(flags)
+	f.otlp.registerForExport(flags)
 	flags.StringVarP(&f.format, "format", "f", "", "write this `format`")
 	flags.StringVarP(&f.output, "output", "o", "-", "write to this `file`, which for text is compressed if its name ends in .gz; - is standard output")
 	flags.StringArrayVarP(&f.events, "event", "e", nil, "keep the samples of the event with this `name`; repeat it for more (default: all, or for folded the first)")
-	flags.BoolVar(&f.lines, "lines", true, "give source files and lines in pprof and firefox; --no-lines leaves them out")
+	flags.BoolVar(&f.lines, "lines", true, "give source files and lines in pprof, firefox and otlp; --no-lines leaves them out")
 	flags.BoolVarP(&f.counts, "show-nr-samples", "n", false, "end folded lines with the number of samples, not the sum of their periods")
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print no remarks")
 	return cmd
@@ -114,6 +118,12 @@ func (f *exportFlags) chosenFormat() (*exportFormat, error) {
 func (f *exportFlags) run(cmd *cobra.Command) error {
 	format, err := f.chosenFormat()
 	if err != nil {
+		return err
+	}
+	if format.write == nil {
+		return f.sendOTLP(cmd)
+	}
+	if err := refuseUnused(cmd, "-f otlp"); err != nil {
 		return err
 	}
 	return f.input.readAll(cmd, &f.reading, func(in *recordings) error {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -51,7 +50,7 @@ recording. The exit status is the command's.`,
 
 func (f *profileFlags) run(cmd *cobra.Command, workload []string) error {
 	path := f.options.Output
-	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+	if !isFileName(path) {
 		return usagef("profile reads its recording back, so -o must name a file; for a pipe, use 'perfx record -g -o -'")
 	}
 	f.sampling.stacks = true

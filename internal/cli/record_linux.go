@@ -125,6 +125,7 @@ func (f *recordFlags) record(cmd *cobra.Command, workload []string, tell func(st
 	if result != nil {
 		describeRecording(tell, &options, result)
 	}
+	f.fleet.finish(cmd, &options, result, say)
 	return result, err
 }
 

@@ -4,8 +4,9 @@ import "encoding/binary"
 
 // The wire types that go beside a field's number.
 const (
-	wireVarint = 0
-	wireBytes  = 2
+	wireVarint  = 0
+	wireFixed64 = 1
+	wireBytes   = 2
 )
 
 // message is an encoded protocol buffer, to which fields are appended.
@@ -16,7 +17,16 @@ func (m message) number(field uint64, value uint64) message {
 	if value == 0 {
 		return m
 	}
+	return m.always(field, value)
+}
+
+// always keeps a zero, as one field of a choice must.
+func (m message) always(field uint64, value uint64) message {
 	return m.element(field<<3 | wireVarint).element(value)
+}
+
+func (m message) fixed64(field uint64, value uint64) message {
+	return binary.LittleEndian.AppendUint64(m.element(field<<3|wireFixed64), value)
 }
 
 // bytes appends a nested message, a packed list or a string.
@@ -29,9 +39,13 @@ func (m message) element(value uint64) message { return binary.AppendUvarint(m, 
 
 // numbers appends a nested message whose fields, from the first, are these numbers.
 func (m message) numbers(field uint64, values ...uint64) message {
-	nested := make(message, 0, 128)
+	return m.bytes(field, make(message, 0, 128).fields(values...))
+}
+
+// fields appends numbers as the fields from the first on.
+func (m message) fields(values ...uint64) message {
 	for i, value := range values {
-		nested = nested.number(uint64(i+1), value)
+		m = m.number(uint64(i+1), value)
 	}
-	return m.bytes(field, nested)
+	return m
 }

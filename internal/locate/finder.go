@@ -76,6 +76,18 @@ func (f *Finder) ShareFiles(other *Finder) {
 	f.files, f.hashes, f.lists = other.files, other.hashes, other.lists
 }
 
+// CloseFiles unmaps the files that f has opened or shares, which a process that reads recording after recording must do.
+// Nothing that was found in them may be used afterwards. The lists of kernel symbols stay.
+func (f *Finder) CloseFiles() {
+	for _, load := range f.files.values.Range {
+		if file := load.(func() opened[*object.File])().value; file != nil {
+			file.Close()
+		}
+	}
+	f.files.values.Clear()
+	f.hashes.values.Clear()
+}
+
 // Find searches once for each identity. The result is never nil.
 func (f *Finder) Find(identity Identity) *Found {
 	return f.found.Get(identity, func() *Found {

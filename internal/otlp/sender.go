@@ -90,21 +90,25 @@ func (s *Sender) Add(request []byte, samples uint64) {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		if time.Now().Before(s.notBefore) || s.attempt(compressed.Bytes(), samples) != accepted {
-			s.dropped.Add(samples)
-			s.Tell("dropped %d unsent samples, which could not be kept for later (%v); name another folder with --spool", samples, err)
+			s.Drop(samples, fmt.Sprintf("they could not be kept for later (%v); name another folder with --spool", err))
 		}
 		return
 	}
 	if _, size := s.spool.entries(); size > s.spool.limit {
 		s.drain()
-		if dropped := s.spool.trim(); dropped > 0 {
-			s.dropped.Add(dropped)
-			s.Tell("dropped %d unsent samples, the oldest, because %s is full; raise --spool-size", dropped, s.spool.dir)
-		}
+		s.Drop(s.spool.trim(), s.spool.dir+" is full and they were the oldest; raise --spool-size")
 	}
 	select {
 	case s.wake <- struct{}{}:
 	default:
+	}
+}
+
+// Drop accounts for samples that will never be sent.
+func (s *Sender) Drop(samples uint64, why string) {
+	if samples > 0 {
+		s.dropped.Add(samples)
+		s.Tell("dropped %d unsent samples, because %s", samples, why)
 	}
 }
 

@@ -11,6 +11,10 @@ import (
 	"github.com/perfx/perfx/internal/perfdata"
 )
 
+func readClocks(clock int32, stream *capture.Stream) perfdata.ClockData {
+	return perfdata.ClockData{ID: uint32(clock), WallTime: uint64(time.Now().UnixNano()), Clock: stream.Now()}
+}
+
 func newHeader(options *Options, stream *capture.Stream) (*perfdata.Header, error) {
 	h := &perfdata.Header{Order: abi.Native}
 	var leader *perfdata.Event
@@ -26,11 +30,10 @@ func newHeader(options *Options, stream *capture.Stream) (*perfdata.Header, erro
 	h.PerfVersion, h.CommandLine, h.Compression.Level = options.Version, os.Args, uint32(options.Compression)
 
 	// The kernel has accepted this clock for the events.
-	var now, resolution unix.Timespec
+	var resolution unix.Timespec
 	clock := options.Sampling.ClockID
 	_ = unix.ClockGetres(clock, &resolution)
-	_ = unix.ClockGettime(clock, &now)
-	h.Clock = perfdata.ClockData{ID: uint32(clock), WallTime: uint64(time.Now().UnixNano()), Clock: uint64(now.Nano())}
+	h.Clock = readClocks(clock, stream)
 	h.ClockResolution = uint64(resolution.Nano())
 	var err error
 	h.TracingData, err = tracingData(stream.Events)

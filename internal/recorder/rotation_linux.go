@@ -136,7 +136,7 @@ func (r *rotation) isDue(written *perfdata.Writer) bool {
 func (p *pipeline) rotate() {
 	r, next := p.rotation, &output{path: p.out.path}
 	header := perfdata.Header{Order: p.header.Order, Features: p.header.Features}
-	header.Notes = slices.Clip(header.Notes)
+	header.Notes, header.Clock = slices.Clip(header.Notes), readClocks(p.options.Sampling.ClockID, p.stream) // the time of day may have been set
 	for _, e := range p.header.Events {
 		header.Events = append(header.Events, new(*e))
 	}
