@@ -79,13 +79,13 @@ func (f *Finder) ShareFiles(other *Finder) {
 // CloseFiles unmaps the files that f has opened or shares, which a process that reads recording after recording must do.
 // Nothing that was found in them may be used afterwards. The lists of kernel symbols stay.
 func (f *Finder) CloseFiles() {
-	for _, load := range f.files.values.Range {
-		if file := load.(func() opened[*object.File])().value; file != nil {
-			file.Close()
+	for file := range f.files.Values {
+		if file.value != nil {
+			file.value.Close()
 		}
 	}
-	f.files.values.Clear()
-	f.hashes.values.Clear()
+	f.files.Clear()
+	f.hashes.Clear()
 }
 
 // Find searches once for each identity. The result is never nil.

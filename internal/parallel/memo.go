@@ -16,3 +16,8 @@ func (m *Memo[K, V]) Get(key K, compute func() V) V {
 
 // Clear forgets every value.
 func (m *Memo[K, V]) Clear() { m.values.Clear() }
+
+// Values visits every value, waiting for those that are being computed.
+func (m *Memo[K, V]) Values(yield func(V) bool) {
+	m.values.Range(func(_, value any) bool { return yield(value.(func() V)()) })
+}

@@ -24,6 +24,7 @@ func (o *Options) embedNames(out *output, writer *perfdata.Writer, written int64
 	files.CacheDir = o.Cache
 	finder := locate.NewFinder(files, analyze.OriginOf(r.Header()))
 	finder.ShareFiles(o.kernel)
+	defer finder.CloseFiles()
 	// Where there are no files to unwind a dump with, its frames will not be asked for.
 	session, err := analyze.NewSession(r, finder, analyze.Options{Stacks: true, LeaveDumps: true})
 	if err != nil {
