@@ -5,7 +5,6 @@ import (
 	"compress/zlib"
 	"encoding/base64"
 	"encoding/xml"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -90,6 +89,8 @@ func TestFlameGraph(t *testing.T) {
 		cmd.Env = append(cmd.Env, "PERFX="+testenv.Binary(t), "CHROMIUM="+testenv.Tool(t, "chromium"))
 		if result := s.Finish(cmd); result.Status != 0 {
 			t.Errorf("%s\n%s", result.Stdout, result.Stderr)
+		} else {
+			t.Log(result.Stdout)
 		}
 	})
 
@@ -142,9 +143,11 @@ func TestFlameGraph(t *testing.T) {
 func TestFlameGraphFilesArePrivateAndSpareRecordings(t *testing.T) {
 	s := newStory(t, abi.AttrSampleIDAll)
 	s.sample(during(1, 10), 0xa1)
+	s.add(s.layout.AppendLost(nil, abi.RecordLost, abi.Lost{ID: 1, Count: 3}, during(2, 10)))
 	s.expect("script -G -F ip", "a1")
 	s.Write("perf.data.html", []byte("readable by all"))
 	wantText(t, s.expect("flamegraph"), `wrote perf.data.html`)
+	wantText(t, pageData(t, string(formatRead(t, s.Path("perf.data.html")))), `"read":1,"lost":3`, `3 samples \(75.0%\) were lost`)
 	s.expect("flamegraph -o a.SVG")
 	for name, start := range map[string]string{"perf.data.html": "<!doctype html>", "a.SVG": "<?xml"} {
 		if info, err := os.Stat(s.Path(name)); err != nil || info.Mode() != 0o600 || !bytes.HasPrefix(formatRead(t, s.Path(name)), []byte(start)) {
@@ -189,7 +192,7 @@ func TestProfileWritesThePageBesideTheRecording(t *testing.T) {
 	t.Parallel()
 	s := testenv.Unprivileged(t)
 	s.Run("mkdir", "out")
-	loop := fmt.Sprintf("i=0; while [ $i -lt %d ]; do i=$((i+1)); done", 100_000)
+	const loop = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"
 	wantInSummary(t, s.Run("perfx", "profile", "-o", "out/run.data", "sh", "-c", loop).Stdout, `xdg-open out/run.data.html`)
 	if string(formatRead(t, s.Path("out/run.data.html"))) != s.Run("perfx", "flamegraph", "-i", "out/run.data", "-o", "-").Stdout {
 		t.Error("the page is not the one that flamegraph writes")
