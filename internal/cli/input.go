@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -53,6 +54,9 @@ func checkOwner(path string, force bool) error {
 // openRecording opens a recording, or a bundle that holds one.
 func openRecording(path string, force bool) (*perfdata.Reader, error) {
 	r, err := perfdata.Open(path)
+	if err == nil && r.IsStream() {
+		outliveInterrupt()
+	}
 	if refusal := checkOwner(path, force); refusal != nil && !errors.Is(err, fs.ErrPermission) {
 		if err == nil {
 			_ = r.Close() // nothing was written
@@ -93,4 +97,18 @@ func readingNotices(cmd *cobra.Command, stats *perfdata.Stats) error {
 		return exitStatus(statusPartial)
 	}
 	return nil
+}
+
+// outliveInterrupt lets the first Ctrl-C end only the recorder that feeds us. Nothing else has what it recorded.
+func outliveInterrupt() {
+	if signal.Ignored(os.Interrupt) {
+		return
+	}
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, os.Interrupt)
+	go func() {
+		<-caught
+		signal.Stop(caught)
+		fmt.Fprintln(os.Stderr, "perfx: reading to the end of the recording; press Ctrl-C again to give it up")
+	}()
 }

@@ -44,6 +44,9 @@ func (r *Reader) Header() *Header { return r.header }
 // Stats returns the counts so far. They are final once Next has returned io.EOF.
 func (r *Reader) Stats() *Stats { return &r.stats }
 
+// IsStream reports whether the records arrive through a pipe, and so can be read only once. Call it before Next.
+func (r *Reader) IsStream() bool { return r.mapping == nil }
+
 // Ended reports whether the reader has reached the end. Any goroutine may call it.
 func (r *Reader) Ended() bool { return r.ended.Load() }
 

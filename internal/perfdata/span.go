@@ -9,7 +9,7 @@ import (
 // FindSampleTimes fills in the header's first and last sample times where the recorder left them out, by a pass of its
 // own over the file. Call it before Next. It does nothing for a stream, which can be read only once.
 func (r *Reader) FindSampleTimes() error {
-	if r.header.LastSample != 0 || r.mapping == nil {
+	if r.header.LastSample != 0 || r.IsStream() {
 		return nil
 	}
 	file := r.mapping.bytes
