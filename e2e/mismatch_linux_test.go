@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -136,4 +137,49 @@ func TestOptionsThatCannotWorkSaySo(t *testing.T) {
 	} {
 		wantText(t, s.Try("perfx", strings.Fields(command)...).Stderr, want)
 	}
+}
+
+func TestCtrlCOnAPipelineStillGivesTheReport(t *testing.T) {
+	s := newStory(t, abi.AttrSampleIDAll)
+	for second := range uint64(100_000) {
+		s.sample(during(1+second, 10), 0xa1)
+	}
+	s.expect("report -q --no-children -F sample", "100000")
+	var stdout bytes.Buffer
+	cmd := s.Command("perfx", "report", "-q", "--no-children", "-F", "sample", "-i", "-")
+	cmd.Stdin, cmd.Stdout = nil, &stdout
+	in, err := cmd.StdinPipe()
+	if err != nil || cmd.Start() != nil {
+		t.Fatal("cannot start the report")
+	}
+	stream := s.pipe.Bytes()
+	_, _ = in.Write(stream[:len(stream)/2]) // more than a pipe holds, so it is past the header by now
+	_ = cmd.Process.Signal(syscall.SIGINT)
+	_, _ = in.Write(stream[len(stream)/2:])
+	_ = in.Close()
+	if err := cmd.Wait(); err != nil || strings.TrimSpace(stdout.String()) != "100000" {
+		t.Errorf("got %q, %v", &stdout, err)
+	}
+}
+
+func TestRecordSaysWhenProcIsMissingOrAnotherNamespaces(t *testing.T) {
+	testenv.Root(t)
+	s := testenv.New(t)
+	if s.Try("unshare", "-mpf", "true").Status != 0 {
+		t.Skip("namespaces are not allowed here")
+	}
+	wantText(t, s.Try("unshare", "-pf", testenv.Binary(t), "record", "-p", "1", "true").Stderr, "/proc is not that of this pid namespace")
+	wantText(t, s.Try("unshare", "-m", "sh", "-c", "mount -t tmpfs none /proc && "+testenv.Binary(t)+" record true").Stderr, "needs /proc")
+}
+
+func TestRecordSaysWhyAnUnreadableProgramHasNoSamples(t *testing.T) {
+	testenv.Root(t)
+	box := newRecordBox(t, testenv.Unprivileged)
+	box.must(os.Chown(box.Path("work"), 0, 0))
+	box.must(os.Chmod(box.Path("work"), 0o711))
+	result := box.Run("perfx", "record", "./work", "hot", "300")
+	if box.contents("perf.data").samples > 500 {
+		t.Skip("this kernel samples such programs")
+	}
+	box.expect(result, 0, "ran an unreadable")
 }

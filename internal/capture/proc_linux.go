@@ -47,6 +47,12 @@ func StatusField(id int, name string) []string {
 	return strings.Fields(line)
 }
 
+// procIsOurs reports whether /proc numbers processes as the kernel's calls and records do for us.
+func procIsOurs() bool {
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(os.Getpid())
+}
+
 func processOf(tid int) (pid int, ok bool) {
 	pid, err := strconv.Atoi(strings.Join(StatusField(tid, "Tgid"), ""))
 	return pid, err == nil

@@ -59,6 +59,9 @@ func (t Target) Resolve(workload int) (*Scope, error) {
 	case err != nil:
 	case t.IsWorkload():
 		s.Threads = []Thread{{workload, workload}}
+	case t.HasTasks() && !procIsOurs():
+		err = errors.New("/proc is not that of this pid namespace, so it describes other processes; " +
+			"run 'mount -t proc proc /proc' in the namespace, or run perfx outside it")
 	case t.HasTasks():
 		err = s.findThreads()
 	case len(t.Cgroups) > 0:

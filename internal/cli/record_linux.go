@@ -147,7 +147,7 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 		say("stopped early, because the recording reached --max-size")
 	}
 	if r.Detached {
-		say("the kernel stopped the sampling when the command ran a set-user-id program; run perfx itself as root, as in 'sudo perfx record ...'")
+		say("the kernel stopped the sampling when the command ran an unreadable or set-user-id program; run perfx itself as root, as in 'sudo perfx record ...'")
 	}
 	if r.LostSamples > 0 {
 		cause := "the kernel could not take them that often; use a lower -F or a higher -c"

@@ -78,7 +78,11 @@ func startHelper(command Command, path string, socket int) (int, error) {
 	if _, err := unix.FcntlInt(uintptr(socket), unix.F_SETFD, 0); err != nil {
 		return 0, err
 	}
-	return command.spawn("/proc/self/exe", append([]string{gate.Name, strconv.Itoa(socket), path}, command.Args...))
+	pid, err := command.spawn("/proc/self/exe", append([]string{gate.Name, strconv.Itoa(socket), path}, command.Args...))
+	if errors.Is(err, syscall.ENOENT) {
+		err = errors.New("perfx needs /proc to start it; run 'mount -t proc proc /proc'")
+	}
+	return pid, err
 }
 
 // Start starts a workload at once, with no helper, for a caller that needs no events opened on its pid.

@@ -198,13 +198,16 @@ func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error 
 	return failure
 }
 
-// gainedPrivilege reports whether an ordinary user's workload has taken another user or group.
+// gainedPrivilege reports whether an ordinary user's workload has taken another user or group, or
+// runs a program that the user may not read.
 func gainedPrivilege(pid int) bool {
 	differs := func(field string) bool {
 		theirs := capture.StatusField(pid, field)
 		return len(theirs) > 0 && !slices.Equal(theirs, capture.StatusField(os.Getpid(), field))
 	}
-	return os.Geteuid() != 0 && (differs("Uid") || differs("Gid"))
+	_, err := os.Readlink(capture.ProcPath(pid, "exe"))
+	hidden := errors.Is(err, syscall.EACCES) && len(capture.StatusField(pid, "VmSize")) > 0 // a zombie is hidden too
+	return os.Geteuid() != 0 && (differs("Uid") || differs("Gid") || hidden)
 }
 
 const (
