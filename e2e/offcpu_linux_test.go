@@ -166,6 +166,15 @@ func TestOffCPUCountsOpenWaits(t *testing.T) {
 	}
 }
 
+func TestOffCPUAfterADelay(t *testing.T) {
+	t.Parallel()
+	box := recordBox{testenv.New(t), t}
+	box.Run("perfx", "record", "--off-cpu", "-D", "500", "sh", "-c", "sleep 1.5; true")
+	if leaves := box.periods("perfx", "sym", "-c", "sleep"); leaves["[blocked]"] < 0.5e9 || leaves["[blocked]"] > 1.45e9 {
+		t.Errorf("a child that slept through the delay, and then for a second, has %v", leaves)
+	}
+}
+
 func TestOffCPUInProfile(t *testing.T) {
 	t.Parallel()
 	box := recordBox{testenv.New(t), t}

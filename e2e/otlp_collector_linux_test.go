@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,8 +64,8 @@ type otlpRequest struct {
 	ResourceProfiles []struct {
 		Resource struct {
 			Attributes []struct {
-				Key   string
-				Value otlpValue
+				KeyStrindex int // the Collector moves these strings into the dictionary
+				Value       struct{ StringValueStrindex int }
 			}
 		}
 		ScopeProfiles []struct {
@@ -139,7 +140,7 @@ func (all *collected) add(t *testing.T, request *otlpRequest) {
 	}
 	for _, resource := range request.ResourceProfiles {
 		for _, a := range resource.Resource.Attributes {
-			all.facts[a.Key+"="+a.Value.StringValue] = true
+			all.facts[d.StringTable[a.KeyStrindex]+"="+d.StringTable[a.Value.StringValueStrindex]] = true
 		}
 		for _, p := range resource.ScopeProfiles[0].Profiles {
 			if start, _ := p.TimeUnixNano.Int64(); all.facts[p.ProfileID] || start < 1e18 {
@@ -187,6 +188,9 @@ func collectorTotals(t *testing.T, program string) {
 	c.start()
 	box.Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + c.url(), "OTEL_SERVICE_NAME=shop", "OTEL_RESOURCE_ATTRIBUTES=zone=a%2Cb, service.name=other"}
 	box.Run("perfx", "export", "-f", "otlp")
+	if text, _ := os.ReadFile(box.Path("received")); regexp.MustCompile(`"(address|memoryLimit)":"\d{19}`).Match(text) {
+		t.Error("a kernel address was sent")
+	}
 	got, leaves := c.collected(), box.periods("perfx", "sym")
 	if want := box.periods("perfx", "comm"); !maps.Equal(got.byThread, want) || got.samples != box.contents("perf.data").samples {
 		t.Errorf("the collector has %d samples and %v, and report %v", got.samples, got.byThread, want)
@@ -220,7 +224,7 @@ func collectorOutage(t *testing.T, program string) {
 	box := newWaiterBox(t, testenv.New)
 	c := newCollector(box, program)
 	c.start()
-	recorder := box.startRecorder("--off-cpu", "--switch-output=200ms", "--switch-max-files=30", "--otlp", c.url(), "--retry-for=1m",
+	recorder := box.startRecorder("--off-cpu", "--switch-output=200ms", "--otlp", c.url(), "--retry-for=1m",
 		"sh", "-c", "while :; do ./waiter crowded; done")
 	hasMoreThan := func(size int64) func() bool {
 		return func() bool {

@@ -60,7 +60,7 @@ func TestProfileOfARunningProcess(t *testing.T) {
 func TestProfileOfAnIdleOrFailingCommand(t *testing.T) {
 	box := testenv.New(t)
 	idle := box.Try("perfx", "profile", "sh", "-c", "sleep 0.2; exit 4")
-	if wantInSummary(t, idle.Stdout, `waiting is not in this profile`, `profile a longer run`); idle.Status != 4 {
+	if wantInSummary(t, idle.Stdout, `it mostly waited`, `profile a longer run`); idle.Status != 4 {
 		t.Errorf("status %d, want the command's", idle.Status)
 	}
 	if absent := box.Try("perfx", "profile", "./absent"); absent.Status == 0 || absent.Stdout != "" {

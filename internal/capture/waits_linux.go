@@ -2,7 +2,11 @@ package capture
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -83,15 +87,30 @@ type Beginning struct {
 	stacks []byte // of those that were blocked
 }
 
+// currentThreads lists the threads that have inherited the events by now. Only a workload's children are known to have.
+func (s *Scope) currentThreads() (threads []Thread) {
+	for pids := s.pids(); len(pids) > 0; pids = pids[1:] {
+		for _, thread := range threadsOf(pids[0]) {
+			if threads = append(threads, thread); !s.IsWorkload() {
+				continue
+			}
+			children, _ := os.ReadFile(ProcPath(thread.Pid, fmt.Sprintf("task/%d/children", thread.Tid)))
+			for word := range strings.FieldsSeq(string(children)) {
+				if pid, err := strconv.Atoi(word); err == nil {
+					pids = append(pids, pid)
+				}
+			}
+		}
+	}
+	return threads
+}
+
 // noteBeginning looks at the threads after the events are on, so that any later change is in the rings.
 func (s *Stream) noteBeginning(time uint64) {
 	b := &Beginning{Time: time}
 	threads := s.Scope.Threads
 	if s.Waits().Attr.Has(abi.AttrInherit) && s.sampling.Delayed && len(s.Scope.Tids) == 0 {
-		threads = nil
-		for _, pid := range s.Scope.pids() {
-			threads = append(threads, threadsOf(pid)...)
-		}
+		threads = s.Scope.currentThreads()
 	}
 	for _, thread := range threads {
 		if stat, ok := readStat(thread.Tid); ok && !stat.zombie {

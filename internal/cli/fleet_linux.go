@@ -17,7 +17,11 @@ import (
 type fleetFlags struct {
 	otlp   otlpFlags
 	export exportFlags // reads each finished file
+	files  int
 }
+
+// keepTablesFor is how many files share their symbols and lines, which are slow to load, before programs that have gone are let go.
+const keepTablesFor = 64
 
 func (f *fleetFlags) register(flags *pflag.FlagSet, rotation *recorder.Rotation) {
 	flags.Func("switch-output", "begin a new file `WHEN`: after a time (30s, 5m, 1h, 1d), at a size (100M), or at SIGUSR2 (signal)",
@@ -92,7 +96,10 @@ func (f *fleetFlags) send(cmd *cobra.Command, path string, samples uint64) {
 	f.export.input = inputFlags{path: path, force: true}
 	spooled, err := f.export.spoolOTLP(cmd, &f.otlp)
 	if finder := f.export.reading.finder.last; finder != nil {
-		finder.CloseFiles()
+		if f.files++; f.files%keepTablesFor == 0 {
+			finder.CloseFiles()
+			f.export.reading.resolver = nil
+		}
 	}
 	switch _, missing := os.Lstat(path); {
 	case spooled:

@@ -29,6 +29,8 @@ type readingFlags struct {
 	noParameters bool
 	verbose      int
 	quiet        bool
+
+	resolver *symbol.Resolver // of the last of several recordings, whose tables the next one inherits
 }
 
 // register adds the options. Only some commands have a letter free for --dsos.

@@ -18,7 +18,6 @@ import (
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
-	"github.com/perfx/perfx/internal/symbol"
 )
 
 // registerSeveral is register for a command that merges recordings. Only some have a letter free for --force.
@@ -252,23 +251,22 @@ func (in *recordings) eachReader(last bool, use func(*recording) error) error {
 
 // each gives pass a session of each recording in turn, and the merged numbers of its events.
 func (in *recordings) each(stacks bool, pass func(session *analyze.Session, events []int32) error) error {
-	var last *symbol.Resolver
 	return in.eachReader(true, func(file *recording) error {
 		session, err := in.reading.open(in.cmd, file.reader, stacks)
 		if err != nil {
 			return err
 		}
-		if last != nil {
-			session.Resolver.Inherit(last)
+		if in.reading.resolver != nil {
+			session.Resolver.Inherit(in.reading.resolver)
 		}
 		if err := cmp.Or(pass(session, file.events), file.reader.Unchanged()); err != nil {
 			return err
 		}
-		last = session.Resolver
+		in.reading.resolver = session.Resolver
 		file.reader.Stats().Malformed += session.Quality.Malformed
 		in.Quality.Add(&session.Quality)
 		in.Damage = append(in.Damage, file.reader.Stats().Notices()...)
-		in.remarks = slices.Concat(in.remarks, last.Finder.Warnings(), last.LinesNotices())
+		in.remarks = slices.Concat(in.remarks, session.Resolver.Finder.Warnings(), session.Resolver.LinesNotices())
 		return nil
 	})
 }

@@ -152,6 +152,7 @@ func (w *waits) cutOpenWaits() {
 }
 
 func (w *waits) begin(b *capture.Beginning) {
+	clear(w.threads) // born during the delay, and perhaps long since asleep
 	w.began = b.Time
 	for _, t := range b.Threads {
 		thread := &waiter{Origin: abi.Origin{Pid: int32(t.Pid), Tid: int32(t.Tid), Time: b.Time}, state: blocked, earlier: true}
@@ -222,7 +223,8 @@ func (w *waits) apply(c *change) {
 		if thread != nil && thread.earlier {
 			thread.stack = c.stack
 		}
-	case c.kind == replaced:
+	case c.kind == born && c.Time < w.began:
+	case c.kind == replaced, c.kind == born && len(w.stream.Scope.Cgroups) > 0: // it may join the cgroup only later
 		delete(w.threads, c.Tid)
 	case thread != nil && thread.state == exited && c.kind != born: // whole CPUs show a thread's last switch too
 	case c.kind == resumed:
@@ -239,7 +241,7 @@ func (w *waits) apply(c *change) {
 
 // emit writes a thread's wait up to a time.
 func (w *waits) emit(thread *waiter, end uint64) {
-	start := max(thread.Time, w.began)
+	start := thread.Time
 	if end <= start {
 		return
 	}
