@@ -65,11 +65,11 @@ func (g *Graph) WritePage(w io.Writer) error {
 	fill := strings.NewReplacer("{{policy}}", policy, "{{title}}", html.EscapeString(g.title()), "{{style}}", style, "{{script}}", script)
 	head, tail, _ := strings.Cut(sourceOf("index.html"), "{{data}}")
 	out := bufio.NewWriterSize(w, 64<<10)
-	out.WriteString(fill.Replace(head))
+	_, _ = fill.WriteString(out, head) // Flush reports any error
 	if err := g.encode(out); err != nil {
 		return err
 	}
-	out.WriteString(fill.Replace(tail))
+	_, _ = fill.WriteString(out, tail)
 	return out.Flush()
 }
 
