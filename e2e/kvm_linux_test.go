@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -56,6 +57,20 @@ func TestKVMRecordDescribesEachGuest(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%s reads the guests' mappings as %q, want %q", reader, got, want)
+		}
+	}
+}
+
+func TestKVMTopShowsTheHostOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	box := testenv.New(t)
+	mountFakeGuest(box, "guests/10", "alpha")
+	box.Run("rm", "guests/10/proc/modules")
+	for side, wantsHost := range map[string]bool{"--host": true, "--guest": false} {
+		pid := strconv.Itoa(box.Start("sh", "-c", "ulimit -t 1; while :; do :; done").Process.Pid)
+		result := box.Run("perfx", "kvm", side, "--guestmount", "guests", "top", "--stdio", "-d", "0.2", "-p", pid)
+		if wantText(t, result.Stderr, `modules of guest 10`); strings.Contains(result.Stdout, "[.]") != wantsHost {
+			t.Errorf("%s:\n%s", side, result.Stdout)
 		}
 	}
 }

@@ -14,7 +14,8 @@ func kvmRecordingCommands() []*cobra.Command {
 	record := underKVM(newRecordCommand(), "output",
 		"  perfx kvm --guestmount /mnt/guests record -a -- sleep 10\n  perfx kvm --host record -e cycles:G,cycles:H -p 1234")
 	record.Short, record.Long = "Sample guests, and with --host their host", ""
-	return []*cobra.Command{record}
+	top := underKVM(newTopCommand(), "", "  perfx kvm --guestmount /mnt/guests top\n  perfx kvm --host --guestkallsyms guest.kallsyms top -p 1234")
+	return []*cobra.Command{record, top}
 }
 
 // limitToSides applies kvm's --host and --guest to the events that have neither :G nor :H.

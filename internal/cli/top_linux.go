@@ -87,7 +87,7 @@ func (f *topFlags) register(flags *pflag.FlagSet) {
 	f.target.register(flags)
 	f.annotation.register(flags)
 	borrow(flags, "event:e filter all-user all-kernel freq:F count:c stacks:g mmap-pages:m no-inherit:i "+usualMethodFlag+" "+usualDumpFlag, f.sampling.register)
-	borrow(flags, "comms dsos symbols max-stack demangle no-parameters verbose:v kallsyms vmlinux:k",
+	borrow(flags, "comms dsos symbols max-stack demangle no-parameters verbose:v kallsyms vmlinux:k guestmount guestkallsyms guestmodules guestvmlinux",
 		func(all *pflag.FlagSet) { f.reading.register(all, "") })
 	borrow(flags, "sort:s fields children show-nr-samples:n show-total-period group column-widths:w percent-limit percentage", f.table.register)
 	f.table.flags, f.table.usualSort, f.table.sort = flags, topSort, topSort

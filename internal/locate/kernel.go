@@ -12,6 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
@@ -64,7 +67,28 @@ func (f *Finder) KeepKernel() error {
 	}
 	_, link, _ := EntryPaths(KernelName, id)
 	f.lists.Get(filepath.Join(f.cache.Dir, link, string(PartKallsyms)), func() opened[*kallsyms.List] { return list })
-	return f.cache.store(KernelName, id, PartKallsyms, func(temporary *os.File) error { return list.value.Copy(temporary) })
+	return f.cache.store(KernelName, id, PartKallsyms, func(temporary *os.File) error { return list.value.Copy(&backing{file: temporary}) })
+}
+
+// backing copies the running kernel's list to a file, and then maps the file in place of the pages that it has
+// copied. The bytes stay the same, and no longer take 5 MB of every recorder's memory.
+type backing struct {
+	file            *os.File
+	written, mapped int
+}
+
+// Write takes the next part of followKallsyms' buffer, which is a mapping of its own.
+func (b *backing) Write(text []byte) (int, error) {
+	// The newest part stays, as its last line may still have to be parsed.
+	if whole := b.written &^ (os.Getpagesize() - 1); whole > b.mapped {
+		at := unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), b.mapped-b.written)
+		if _, err := unix.MmapPtr(int(b.file.Fd()), int64(b.mapped), at, uintptr(whole-b.mapped), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_FIXED); err == nil {
+			b.mapped = whole
+		}
+	}
+	n, err := b.file.Write(text)
+	b.written += n
+	return n, err
 }
 
 func (f *Finder) startKallsyms(path string) opened[*kallsyms.List] {
