@@ -124,6 +124,11 @@ func TestFlameGraph(t *testing.T) {
 		if data := pageData(t, graph("--source")); !strings.Contains(data, "secret") || strings.Contains(data, "#include") {
 			t.Error("--source does not give just the sampled lines")
 		}
+		whole := formatRead(t, s.Path("perf.data"))
+		cut := s.Try("perfx", "flamegraph", "-o", "-", "-i", s.Write("private/cut", whole[:len(whole)/2]))
+		if data := pageData(t, cut.Stdout); cut.Status != 3 || !strings.Contains(data, "cut short") || strings.Contains(data, "private/") {
+			t.Errorf("a damaged recording gave status %d, and %.400q", cut.Status, data)
+		}
 		if data := pageData(t, graph("-c <i>second")); !strings.Contains(data, "recurse") || strings.Contains(data, "slowed") {
 			t.Error("the page has functions that the filter left out")
 		}

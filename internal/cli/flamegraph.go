@@ -146,8 +146,19 @@ func (f *flamegraphFlags) read(in *recordings, grain analyze.Grain) (*web.Record
 	}
 	return &web.Recording{
 		Tabulator: p.Tabulate(web.Query(f.reading.filter, f.reading.style)), Name: name, Read: in.Quality.Samples, Lost: in.Quality.Lost(),
-		Notes: slices.Concat(in.Damage, in.Quality.Notices(), gaps),
+		Notes: slices.Concat(sharedDamage(in), in.Quality.Notices(), gaps),
 	}, gaps, nil
+}
+
+// sharedDamage says what could not be read, without the recordings' directories.
+func sharedDamage(in *recordings) (notes []string) {
+	for _, text := range in.Damage {
+		for _, path := range in.paths() {
+			text = strings.ReplaceAll(text, path, filepath.Base(path))
+		}
+		notes = append(notes, strings.Join(strings.Fields(text), " "))
+	}
+	return notes
 }
 
 // pickEvents keeps the event that the user named. Each row has one event in each file, the current one last.
