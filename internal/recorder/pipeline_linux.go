@@ -33,7 +33,7 @@ type pipeline struct {
 	rotation *rotation  // nil without --switch-output
 
 	drained, identified chan *capture.Batch
-	spare               chan *capture.Batch
+	spare               spareBatches
 	backlog             atomic.Int64  // bytes of samples that wait to be written
 	progress            chan struct{} // the backlog has shrunk
 	done                chan struct{}
@@ -50,7 +50,7 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 	p := &pipeline{
 		options: options, stream: stream, out: out,
 		drained: make(chan *capture.Batch, maxQueued), identified: make(chan *capture.Batch, maxQueued),
-		spare: make(chan *capture.Batch, 32), progress: make(chan struct{}, 1), done: make(chan struct{}),
+		progress: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	var err error
 	if p.header, err = newHeader(options, stream); err != nil {
@@ -107,11 +107,7 @@ func (p *pipeline) drain() {
 		for p.backlog.Load() > maxBacklog {
 			<-p.progress
 		}
-		batch := new(capture.Batch)
-		select {
-		case batch = <-p.spare:
-		default:
-		}
+		batch := p.spare.get()
 		if batch.MaxDump = capture.MaxStackDump; p.backlog.Load() > behindBacklog {
 			batch.MaxDump = behindDump
 		}
@@ -156,10 +152,7 @@ func (p *pipeline) write() {
 		case p.progress <- struct{}{}:
 		default:
 		}
-		select {
-		case p.spare <- batch:
-		default:
-		}
+		p.spare.put(batch)
 	}
 	p.closeFile()
 	p.keeper.finish()

@@ -23,7 +23,7 @@ const (
 
 	// A collection stops every goroutine, and on a busy machine for longer than the rings last. The collector paces
 	// itself by the live heap, so this much, which is never touched, puts off the first one past most recordings.
-	ballastSize = 16 << 20
+	ballastSize = behindBacklog
 
 	// history is how long address spaces are remembered. The rings' samples are never that far apart.
 	history = uint64(5 * time.Second)
