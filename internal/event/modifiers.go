@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	modifierLetters = "ukhIGHpPSDWebRX"
+	usableModifiers = "ukhIGHpPSDWeX"
+	modifierLetters = usableModifiers + "bR"
 	maxPrecise      = 3
 )
 
@@ -27,10 +28,12 @@ func checkModifiers(letters token) error {
 		_, size := utf8.DecodeRuneInString(letters.text[i:])
 		here := token{letters.text[i : i+size], letters.at + i}
 		switch seen := strings.Count(letters.text[:i], here.text); {
-		case !strings.ContainsRune(modifierLetters, letter):
-			return here.errorf("there is no modifier %q; the modifiers are %s", here.text, modifierLetters)
 		case letter == 'R':
 			return here.errorf("modifier R (retirement latency) is not supported")
+		case letter == 'b':
+			return here.errorf("modifier b (counting through BPF) is not supported; without it the kernel gives the same counts")
+		case !strings.ContainsRune(modifierLetters, letter):
+			return here.errorf("there is no modifier %q; the modifiers are %s", here.text, usableModifiers)
 		case letter == 'p' && seen == maxPrecise:
 			return here.errorf("ppp is the highest precision")
 		case letter != 'p' && seen > 0:

@@ -104,6 +104,10 @@ func (p *parser) item() ([]Event, error) {
 	}
 	letters, err := p.modifiers(false)
 	members = p.machine.regroup(members)
+	pinned := strings.Contains(letters.text, "X") || slices.ContainsFunc(members, func(e Event) bool { return e.Modifiers.Has("X") })
+	if err == nil && pinned && slices.ContainsFunc(members[1:], func(e Event) bool { return !e.Member && e.Tool == 0 }) {
+		return nil, p.since(name.at).errorf("modifier X keeps this group whole, but the kernel takes no group that spans PMUs; leave out X, or give each PMU its own group")
+	}
 	for i := range members {
 		members[i].GroupName = name.text
 		members[i].modify(letters.text)
