@@ -85,6 +85,7 @@ func TestStacksAreWholeWithoutFramePointers(t *testing.T) {
 	program := box.Compile("shapes", "g++", shapesSource, "-O2", "-fomit-frame-pointer", "-pthread")
 	for _, shape := range append(slices.Clone(stackShapes),
 		stackShape{"jit 1", "spin", underSpin + `\[unknown\] enter_jit ` + fromMain},
+		stackShape{"coroutine", "spin", underSpin + `coroutine \S+ `},
 		stackShape{"threads 8", "spin", underSpin + pingPong(20) + fromThread + "|" + anyFrames + "(?:clone3? |_start )"},
 	) {
 		t.Run(shape.args, func(t *testing.T) { shape.check(t, box, program, "-g") })

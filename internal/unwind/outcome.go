@@ -39,7 +39,7 @@ func (o Outcome) explain() (cause, fix string) {
 		return "", ""
 	case DumpEnded:
 		return "the stack goes on past the part that the kernel copied",
-			"record with -g, which copies 64 KB, and build with -fno-omit-frame-pointer to go further"
+			"build with -fno-omit-frame-pointer and record with -g, which copies 64 KB and follows frame pointers from there"
 	case NoFile:
 		return "a program or library is missing, or is not the one that ran",
 			"keep the files in place while recording, and bring another machine's with 'perfx archive' or --symfs"
@@ -53,7 +53,7 @@ func (o Outcome) explain() (cause, fix string) {
 			"read those samples by their kernel frames, or leave them out with -e cpu-clock:u"
 	case OtherStack:
 		return "the callers are on another stack, as under cgo or sigaltstack",
-			"record with -g, and build C code with -fno-omit-frame-pointer (for cgo, in CGO_CFLAGS)"
+			"build C code with -fno-omit-frame-pointer (for cgo, in CGO_CFLAGS), which -g follows from one stack to the next"
 	case BadFrame:
 		return "a frame's unwind table does not lead to any code",
 			"check the .cfi directives of the last function shown, if it is written in assembly"

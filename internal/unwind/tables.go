@@ -136,6 +136,10 @@ func (im *image) knownCode(m *machine, address uint64, returned bool) (rule, boo
 			return stop(Whole), true
 		}
 	}
+	// makecontext has a coroutine return to the first instruction of glibc's __start_context.
+	if m.elf == elf.EM_X86_64 && returned && hasPrefix(file.At(address), "\x48\x89\xdc\x48\x8b\x3c\x24") {
+		return rule{stops: true, outcome: Whole, trampoline: true}, true
+	}
 	if returned {
 		return rule{}, false
 	}

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <ucontext.h>
 
 #define KEPT extern "C" __attribute__((noinline))
 // After a call, this keeps it from becoming a jump.
@@ -137,6 +138,20 @@ KEPT void enter_jit(int keeps_record) {
   STAY();
 }
 
+KEPT void coroutine() {
+  spin();
+  STAY();
+}
+
+KEPT void enter_coroutine() {
+  static char stack[32 << 10];
+  ucontext_t caller, callee;
+  getcontext(&callee);
+  callee.uc_stack.ss_sp = stack, callee.uc_stack.ss_size = sizeof stack, callee.uc_link = &caller;
+  makecontext(&callee, coroutine, 0);
+  swapcontext(&caller, &callee);
+}
+
 KEPT void keep_secret() {
   char secret[4096];
   for (unsigned i = 0; i < sizeof secret; i++) secret[i] = "hunter2!"[i % 8] - ' ';
@@ -158,6 +173,7 @@ int main(int argc, char **argv) {
   if (!strcmp(shape, "edges")) call_often();
   if (!strcmp(shape, "threads")) start_threads(number);
   if (!strcmp(shape, "jit")) enter_jit(number);
+  if (!strcmp(shape, "coroutine")) enter_coroutine();
   if (!strcmp(shape, "secret")) keep_secret();
   STAY();
   return 0;
