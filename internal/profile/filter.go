@@ -1,7 +1,8 @@
 package profile
 
 import (
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"slices"
 	"strings"
 )
@@ -61,5 +62,7 @@ func unnamedText(offset uint64) string {
 	if offset == 0 {
 		return "0000000000000000" // as C's %#.16x has it
 	}
-	return fmt.Sprintf("0x%016x", offset)
+	var word [8]byte
+	binary.BigEndian.PutUint64(word[:], offset)
+	return "0x" + hex.EncodeToString(word[:])
 }

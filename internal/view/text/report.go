@@ -60,7 +60,8 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 		return err
 	}
 	for _, group := range r.Grouping.Groups(tabulator.Profile, events) {
-		t := r.newTable(tabulator.Table(group.Events))
+		hasStacks := r.Mode == profile.Histories || analyze.HasStacks(events[group.Leader])
+		t := r.newTable(tabulator.Table(group.Events), r.CallGraph.Mode != GraphNone && hasStacks && !r.Blocks)
 		for _, kept := range t.Table.Kept {
 			r.Kept += kept.Count
 		}
@@ -68,8 +69,7 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 		if err == nil && r.Blocks {
 			_, err = out.Write(t.appendBlocks(nil))
 		} else if err == nil {
-			hasStacks := r.Mode == profile.Histories || analyze.HasStacks(events[group.Leader])
-			err = cmp.Or(comment(t.appendTitles(nil)), t.writeRows(printer, r.CallGraph.Mode != GraphNone && hasStacks))
+			err = cmp.Or(comment(t.appendTitles(nil)), t.writeRows(printer))
 		}
 		if err == nil {
 			err = comment([]byte("\n\n"))

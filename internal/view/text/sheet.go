@@ -16,7 +16,7 @@ type Sheet struct {
 
 // Sheet orders a table's rows, and spells them.
 func (r *Report) Sheet(sums *profile.Table) *Sheet {
-	t := r.newTable(sums)
+	t := r.newTable(sums, false)
 	return &Sheet{t.rows, t.totals, t}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/perfx/perfx/internal/parallel"
@@ -27,12 +28,13 @@ type table struct {
 	rows   []profile.Row
 	totals []profile.Weight // what shares are of
 	cells  [][]string       // by column and row, for keys
+	trees  *trees           // nil if none are shown
 	widths []int            // by column; of one event's part, for a measure
 
 	traitTotals []profile.TraitTotals // by row, once a column needs them
 }
 
-func (r Report) newTable(sums *profile.Table) *table {
+func (r Report) newTable(sums *profile.Table, withTrees bool) *table {
 	r.Layout = r.Layout.For(sums.Events)
 	t := &table{Report: &r, Table: sums, totals: sums.Totals}
 	if r.Relative {
@@ -41,7 +43,12 @@ func (r Report) newTable(sums *profile.Table) *table {
 	sums.Rows = slices.DeleteFunc(sums.Rows, func(row profile.Row) bool {
 		return percent(row.Stats[0].Children, t.totals[0].Period) < r.PercentLimit
 	})
+	var gathering sync.WaitGroup
+	if unsorted := sums.Rows; withTrees { // Sort makes a new list, so the two can run side by side
+		gathering.Go(func() { t.trees = newTrees(t, unsorted) })
+	}
 	sums.Sort(r.Layout.Criteria()...)
+	gathering.Wait()
 	if t.rows = sums.Rows; r.MaxRows > 0 {
 		t.rows = t.rows[:min(len(t.rows), r.MaxRows)]
 	}
@@ -195,16 +202,15 @@ func (t *table) appendMeasure(dst []byte, at int, row *profile.Row) []byte {
 	return appendSpaces(dst, t.widths[at]*len(row.Stats)-(len(dst)-start))
 }
 
-func (t *table) writeRows(printer *parallel.Printer, withTrees bool) error {
-	var trees *trees
+func (t *table) writeRows(printer *parallel.Printer) error {
 	size := rowsPerPiece
-	if withTrees {
-		trees, size = newTrees(t), treesPerPiece
+	if t.trees != nil {
+		size = treesPerPiece
 	}
 	return printer.Print((len(t.rows)+size-1)/size, func(dst []byte, worker, piece int) []byte {
 		for i := piece * size; i < min((piece+1)*size, len(t.rows)); i++ {
-			if dst = t.appendRow(dst, i); withTrees {
-				dst = trees.append(dst, worker, &t.rows[i])
+			if dst = t.appendRow(dst, i); t.trees != nil {
+				dst = t.trees.append(dst, worker, &t.rows[i])
 			}
 		}
 		return dst

@@ -33,9 +33,9 @@ type treeWriter struct {
 	margin []byte // before the current node's branches
 }
 
-func newTrees(t *table) *trees {
+func newTrees(t *table, rows []profile.Row) *trees {
 	g := &t.CallGraph
-	forest := t.Forest(t.rows, profile.TreeOptions{
+	forest := t.Forest(rows, profile.TreeOptions{
 		Keys: g.Keys(), CallerFirst: g.Order == OrderCaller,
 		Threshold: g.Threshold, Whole: t.totals[0].Period, Relative: g.Mode == GraphRelative, Histories: t.Mode == profile.Histories,
 	})
