@@ -162,7 +162,7 @@ func (in *recordings) add(file *recording) (err error) {
 		}
 	}
 	in.files, file.events = append(in.files, file), in.mergeHeader(header)
-	if len(in.files) > 1 && file.path != "-" && file.reader.Header().Bundle == nil && info != nil && (info.Mode().IsRegular() || info.IsDir()) {
+	if len(in.files) > 1 && file.path != "-" && file.reader.Header().Bundle == nil && header.Bundle == nil && info != nil && (info.Mode().IsRegular() || info.IsDir()) {
 		file.close()
 	}
 	return nil

@@ -1,0 +1,103 @@
+package export
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/perfx/perfx/internal/perfdata"
+)
+
+func TestRanksFollowTheOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		items := rapid.SliceOf(rapid.IntRange(0, 20)).Draw(t, "items")
+		places, byPlace := rank(items, compareOrdered)
+		distinct := slices.Compact(slices.Sorted(slices.Values(items)))
+		for i, item := range items {
+			if len(byPlace) != len(distinct) || distinct[places[i]] != item || items[byPlace[places[i]]] != item {
+				t.Fatalf("%d has the place %d of %d", item, places[i], len(byPlace))
+			}
+		}
+	})
+}
+
+func TestMergedPathsAreSorted(t *testing.T) {
+	sorted := rapid.Map(rapid.SliceOf(rapid.SliceOfN(rapid.Int32Range(-1, 2), 1, 3)), func(all [][]int32) (paths []path) {
+		for _, steps := range all {
+			paths = append(paths, path{steps: steps})
+		}
+		slices.SortFunc(paths, comparePaths)
+		return paths
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		first, second := sorted.Draw(t, "first"), sorted.Draw(t, "second")
+		want := slices.SortedFunc(slices.Values(slices.Concat(first, second)), comparePaths)
+		if got := mergePaths(first, second); slices.CompareFunc(got, want, comparePaths) != 0 {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	})
+}
+
+// Location n has n+1 frames here, whose addresses are 10n and up.
+func TestTracksGiveBackTheirSamples(t *testing.T) {
+	f := &firefox{header: &perfdata.Header{Events: []*perfdata.Event{{Name: perfdata.OffCPUName}}}, events: make([]eventTotals, 1)}
+	f.functions.id(function{library: none, source: none})
+	for address := range int64(40) {
+		f.frames = append(f.frames, frame{address: address, symbol: none})
+	}
+	writer := trackWriter{firefox: f} // it serves one track after another
+	rapid.Check(t, func(t *rapid.T) {
+		type sample struct {
+			microseconds, period uint64
+			frames               []int
+		}
+		var want []sample
+		own, time := new(track), uint64(0)
+		for range rapid.IntRange(1, 3).Draw(t, "parts") {
+			p := new(part)
+			own.parts = append(own.parts, p)
+			for _, path := range rapid.SliceOfN(rapid.SliceOfN(rapid.Int32Range(0, 3), 1, 5), 1, 60).Draw(t, "paths") {
+				time += rapid.Uint64Range(0, 3e9).Draw(t, "gap")
+				next := sample{time / 1e3, rapid.SampledFrom([]uint64{0, 1, 250_000, 1 << 40}).Draw(t, "period"), nil}
+				for _, location := range slices.Backward(p.begin(&Row{Period: next.period, Path: path}, time)) {
+					p.addFrames(frameRun{10 * location, 11*location + 1})
+				}
+				for _, location := range path {
+					for depth := location; depth >= 0; depth-- {
+						next.frames = append(next.frames, int(10*location+depth))
+					}
+				}
+				want = append(want, next)
+			}
+		}
+		var got struct {
+			Samples struct {
+				Stack              []int
+				TimeDeltas, Weight []float64
+			}
+			StackTable struct {
+				Prefix []*int
+				Frame  []int
+			}
+			FrameTable struct{ Address []int }
+		}
+		if err := json.Unmarshal(writer.append(nil, own), &got); err != nil || len(got.Samples.Stack) != len(want) {
+			t.Fatalf("%d samples, %v", len(got.Samples.Stack), err)
+		}
+		var read sample
+		for i, wanted := range want {
+			read.microseconds += uint64(math.Round(1e3 * got.Samples.TimeDeltas[i]))
+			read.period, read.frames = uint64(math.Round(1e6*got.Samples.Weight[i])), nil
+			for stack := &got.Samples.Stack[i]; stack != nil; stack = got.StackTable.Prefix[*stack] {
+				read.frames = append(read.frames, got.FrameTable.Address[got.StackTable.Frame[*stack]])
+			}
+			if cmp.Or(cmp.Compare(read.microseconds, wanted.microseconds), cmp.Compare(read.period, wanted.period), slices.Compare(read.frames, wanted.frames)) != 0 {
+				t.Fatalf("sample %d is %v, want %v", i, read, wanted)
+			}
+		}
+	})
+}
