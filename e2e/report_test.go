@@ -46,7 +46,7 @@ func TestReportEqualsPerf(t *testing.T) {
 			"-g flat --no-children", "-g folded,count", "-g graph,3,period,callee", "-G --no-children", "--percent-limit 20",
 			"-s sym --no-children", "-s dso,comm -g none", "-s pid,cpu -g none", "-s time --time-quantum 20ms -g none --no-children",
 			"-s symoff -g none --no-children", "-p ^first -s parent,sym -g none --no-children", "-F period,sample,sym -g none",
-			"-S leaf -g none --no-children", "-d tree --no-children", "-c tree -g none", "-C 0,1 -g none", "--max-stack 2", "-q",
+			"-S leaf -g none --no-children", "-d tree --no-children", "-c tree -g none", "-C 0,1 -g none", "--max-stack 2 --no-children", "-q",
 			"-S leaf --percentage relative -g none --no-children",
 		},
 		"-e cpu-clock:u":                             {"", "-t , -n -s sym", "-w 9,3,3,6", "-s +pid", "-F +period"},
