@@ -96,6 +96,25 @@ func TestBoundariesAndTargetsEqualObjdumps(t *testing.T) {
 	}
 }
 
+// The tables between libcrypto's functions decode to all manner of rare instructions.
+func TestEveryInstructionThatObjdumpKnowsInLibcryptoHasItsLength(t *testing.T) {
+	_, code, all := textOf(t, "x86_64-linux-gnu-objdump", "/usr/lib/x86_64-linux-gnu/libcrypto.so.3")
+	compared := 0
+	for _, want := range all {
+		// objdump reads a jump with a 66 prefix as AMD's processors do, and x86asm as Intel's.
+		if text := want.Mnemonic + want.Operands; strings.Contains(text, "(bad)") || want.Mnemonic == ".byte" || want.Mnemonic == "jmpw" || want.Mnemonic == "callw" {
+			continue
+		}
+		got := x86{64, ATT}.decode(code[want.Address-all[0].Address:], want.Address)
+		if compared++; len(got.Bytes) != len(want.Bytes) {
+			t.Errorf("%x: % x is %s %s, but got %s of %d bytes", want.Address, want.Bytes, want.Mnemonic, want.Operands, got.Mnemonic, len(got.Bytes))
+		}
+	}
+	if t.Logf("compared %d of %d", compared, len(all)); compared < len(all)*95/100 {
+		t.Error("too few were compared")
+	}
+}
+
 func compareBoundaries(t *testing.T, got, want []Instruction) {
 	t.Helper()
 	for i, w := range want {

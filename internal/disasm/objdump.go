@@ -2,6 +2,7 @@ package disasm
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"fmt"
 	"os/exec"
@@ -27,8 +28,8 @@ func Objdump(program, file string, machine elf.Machine, syntax Syntax, code []by
 	text, err := cmd.Output()
 	instructions := parseObjdump(string(text), code, address)
 	if err != nil || len(instructions) == 0 {
-		why := strings.TrimSpace(complaint.String())
-		if why == "" && err != nil {
+		why := cmp.Or(strings.TrimSpace(complaint.String()), cmd.ProcessState.String())
+		if cmd.ProcessState == nil {
 			why = err.Error()
 		}
 		return nil, fmt.Errorf("%s printed no instructions (%s); give --objdump one that is built for this architecture", program, why)

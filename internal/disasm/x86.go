@@ -13,11 +13,14 @@ type x86 struct {
 	syntax Syntax
 }
 
-const maxX86Length = 15
+const (
+	maxX86Length = 15
+	fwait        = 0x9b
+)
 
 func (x x86) decode(code []byte, address uint64) Instruction {
 	code = code[:min(len(code), maxX86Length)]
-	if len(code) > 1 && code[0] == 0x9b && code[1]&0xf8 == 0xd8 {
+	if code[0] == fwait && x.isX87(code[1:]) {
 		// fwait and the x87 instruction after it are written as one: fstsw is fwait and fnstsw.
 		result := x.decode(code[1:], address+1)
 		result.Address, result.Bytes = address, code[:1+len(result.Bytes)]
@@ -29,6 +32,9 @@ func (x x86) decode(code []byte, address uint64) Instruction {
 	shape, ok := x.shapeOf(code)
 	if !ok {
 		return undefined(code, address, 1)
+	}
+	if length := shape.idleREX(code); length > 0 {
+		return Instruction{Address: address, Bytes: code[:length], Mnemonic: "rex"}
 	}
 	if name, length := fixedX86(code, shape); name != "" {
 		return Instruction{Address: address, Bytes: code[:length], Mnemonic: name}
@@ -46,6 +52,11 @@ func (x x86) decode(code []byte, address uint64) Instruction {
 	result := x.describe(&inst, code, address)
 	result.Mnemonic = cmp.Or(name, result.Mnemonic)
 	return result
+}
+
+func (x x86) isX87(code []byte) bool {
+	shape, ok := x.shapeOf(code)
+	return ok && code[shape.start]&0xf8 == 0xd8
 }
 
 // X86Operation decodes the instruction at the start of code, in a mode of 32 or 64 bits, for a caller that wants no text.

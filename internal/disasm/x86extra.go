@@ -53,7 +53,7 @@ func fixedX86(code []byte, s x86Shape) (name string, length int) {
 }
 
 // disguise rewrites an instruction that x86asm lacks as one that it knows, with the same length and operands.
-// It returns the true name, or nothing if it has left the code alone.
+// It returns the true name, or nothing if that is the one that x86asm will give.
 func disguise(code []byte, s x86Shape) (name string, swapLast bool) {
 	if s.opcodeAt+1 == len(code) {
 		return "", false
@@ -69,6 +69,12 @@ func disguise(code []byte, s x86Shape) (name string, swapLast bool) {
 		name, *opcode = "vprot"+"bwdq"[*opcode&3:][:1], 0x04
 		code[s.start], code[s.start+1], code[s.start+2] = escapeVEX3, code[s.start+1]&^31|map0F3A, code[s.start+2]|1
 	case s.escape != 0:
+	case s.opcodeMap == mapOneByte && (*opcode&0xfe == 0xc0 || *opcode&0xfc == 0xd0) && extension == 6: // a second shl
+		*modRM &^= 2 << 3
+	case s.opcodeMap == mapOneByte && *opcode&0xfe == 0xf6 && extension == 1: // a second test
+		*modRM &^= 1 << 3
+	case s.opcodeMap == map0F && *opcode&0xfc == 0x20: // moves of control and debug registers ignore the mode
+		*modRM |= 3 << 6
 	case s.opcodeMap == map0F38 && *opcode == 0xf6 && (s.selector == 0x66 || s.selector == 0xf3): // as crc32
 		name, *opcode, code[s.selectAt] = map[byte]string{0x66: "adcx", 0xf3: "adox"}[s.selector], 0xf1, 0xf2
 	case s.opcodeMap == map0F38 && *opcode == 0xcf && s.selector == 0x66: // as aesenc

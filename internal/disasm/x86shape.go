@@ -70,8 +70,10 @@ func (x x86) shapeOf(code []byte) (s x86Shape, ok bool) {
 // length is that of an instruction that we cannot name. Outside the maps where extensions go, it is probably data.
 func (s x86Shape) length(code []byte) int {
 	opcode, end := code[s.opcodeAt], s.opcodeAt+2
-	extensible := s.escape != 0 || s.opcodeMap > map0F || s.opcodeMap == map0F && (opcode <= 1 || opcode&0xf8 == 0x18 || opcode == 0xae || opcode == 0xc7)
-	if !extensible || end > len(code) {
+	hasModRM := s.escape != 0 || s.opcodeMap > map0F ||
+		s.opcodeMap == map0F && (opcode&0xf8 == 0x18 || strings.IndexByte("\x00\x01\x0f\x78\x79\xae\xc7", opcode) >= 0) ||
+		s.opcodeMap == mapOneByte && (opcode&0xf8 == 0xd8 || opcode == 0x8c || opcode == 0x8e)
+	if !hasModRM || end > len(code) {
 		return s.opcodeAt + 1
 	}
 	mod, base := code[end-1]>>6, code[end-1]&7
@@ -85,12 +87,23 @@ func (s x86Shape) length(code []byte) int {
 		end += 4
 	}
 	switch {
-	case s.opcodeMap == map0F3A, s.opcodeMap == mapXOP8, s.opcodeMap == map0F && strings.IndexByte("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode) >= 0:
+	case s.opcodeMap == map0F3A, s.opcodeMap == mapXOP8, s.opcodeMap == map0F && strings.IndexByte("\x0f\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode) >= 0:
 		end++
 	case s.opcodeMap == mapXOP10:
 		end += 4
 	}
 	return end
+}
+
+// idleREX returns the length of the code up to a REX prefix that another prefix follows, or zero. The processor
+// ignores such a one, and objdump gives it a line of its own.
+func (s x86Shape) idleREX(code []byte) int {
+	for i, b := range code[:s.start] {
+		if b>>4 == 4 && (i+1 < s.start || code[s.start] == fwait) {
+			return i + 1
+		}
+	}
+	return 0
 }
 
 // isRelative reports whether the ModRM byte asks for an address relative to the next instruction.
