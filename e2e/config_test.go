@@ -10,6 +10,7 @@ import (
 
 func TestEachConfigKeyActsAsItsFlagAndYieldsToIt(t *testing.T) {
 	b := newAnnotateBox(t, "gcc", "-g", "-e", "{cpu-clock,task-clock}:u")
+	b.Run("perfx", "record", "-o", "perf.data.old", "-e", "{cpu-clock,task-clock}:u", "sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done")
 	for _, c := range []struct{ command, setting, same, undo string }{
 		{"annotate --stdio2 spin", "annotate.hide_src_code=true", "--no-source", "--source"},
 		{"annotate --stdio2 spin", "annotate.use_offset=false", "--no-use-offset", "--use-offset"},
@@ -34,6 +35,8 @@ func TestEachConfigKeyActsAsItsFlagAndYieldsToIt(t *testing.T) {
 		{"report --stdio", "call-graph.order=callee", "-g callee", "-g caller"},
 		{"report --stdio", "call-graph.sort-key=srcline", "-g srcline", "-g function"},
 		{"report --stdio", "call-graph.threshold=95", "-g 95", "-g 0.5"},
+		{"diff perf.data.old perf.data", "diff.compute=ratio", "-c ratio", "-c delta-abs"},
+		{"diff perf.data.old perf.data -c delta", "diff.order=0", "-o 0", "-o 1"},
 		{"report --stdio -g folded", "call-graph.print-limit=1", "-g 0.5,1", "-g 0.5,0"},
 	} {
 		run := func(more string) string { return b.Run("perfx", strings.Fields(c.command+" "+more)...).Stdout }
@@ -68,6 +71,38 @@ func TestConfigOfRecord(t *testing.T) {
 	b.Run("perfx", "config", "buildid.dir=/dev/null")
 	attr()
 	b.match(b.Run("ls", "-A").Stdout, "^other$", `!^\.debug$`)
+}
+
+func TestConfigOfStatAndOfTheCache(t *testing.T) {
+	b := annotateBox{testenv.New(t), t}
+	count := func(options ...string) string {
+		return b.Run("perfx", append(append([]string{"stat", "-e", "duration_time"}, options...), "true")...).Stderr
+	}
+	b.Run("perfx", "config", "stat.big-num=false", "record.build-id=no-cache")
+	b.match(count(), `^ +\d{4,} .*duration_time`)
+	b.match(count("-B"), `^ +[\d,]+,\d{3} .*duration_time`)
+	b.Run("perfx", "record", "true")
+	b.match(b.Run("ls", "-A").Stdout, `!^\.debug$`)
+	b.Run("perfx", "config", "record.build-id=cache")
+	b.Run("perfx", "record", "true")
+	b.match(b.Run("ls", "-A").Stdout, `^\.debug$`)
+}
+
+func TestConfigRefusesValuesThatWouldStopACommand(t *testing.T) {
+	b := annotateBox{testenv.New(t), t}
+	for _, setting := range []string{"diff.order=-1", "report.percent-limit=nan", "report.percent-limit=-1", "report.percent-limit=101"} {
+		b.match(b.Try("perfx", "config", setting).Stderr, "cannot be .* from 0 ")
+	}
+	b.match(b.Run("ls", "-A").Stdout, "!perfconfig")
+}
+
+func TestTextReportSaysThatItListsNoInstructions(t *testing.T) {
+	b := annotateBox{testenv.New(t), t}
+	b.Run("perfx", "record", "true")
+	b.Run("perfx", "config", "annotate.use_offset=false")
+	b.match(b.Run("perfx", "report", "--stdio").Stderr, "!instructions")
+	b.match(b.Run("perfx", "report", "--stdio", "-M", "intel").Stderr, "no use of --disassembler-style;")
+	b.match(b.Try("perfx", "report", "--stdio", "--prefix", "absent").Stderr, "absent is not a directory")
 }
 
 func TestConfigKeepsTheRestOfAFileAndAgreesWithPerf(t *testing.T) {

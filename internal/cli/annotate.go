@@ -68,7 +68,7 @@ func newAnnotateCommand() *cobra.Command {
 	flags.StringVar(&f.color, "stdio-color", "auto", "`when` to color hot instructions: auto, always or never")
 	optionalSeparateValue(flags, "stdio-color", "always")
 	flags.BoolVar(&f.group, "group", false, "show all events side by side; --no-group gives each its own listing")
-	flags.Float64Var(&f.percentLimit, "percent-limit", 0, "leave out functions with less than this `percent` of all samples")
+	flags.Var((*shareValue)(&f.percentLimit), "percent-limit", "leave out functions with less than this `percent` of all samples")
 	flags.BoolVar(&f.skipMissing, "skip-missing", false, "say nothing of functions whose code cannot be found")
 	flags.Bool("skip-empty", true, "leave out events that have no samples, as is always done")
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print no notices")

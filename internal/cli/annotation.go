@@ -100,6 +100,18 @@ func (f *annotationFlags) style(usual annotate.Style) annotate.Style {
 	return usual
 }
 
+// given returns those of the options that are on a command line.
+func (*annotationFlags) given(flags *pflag.FlagSet) (names []string) {
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(annotationFlags).register(own)
+	flags.Visit(func(flag *pflag.Flag) {
+		if own.Lookup(flag.Name) != nil {
+			names = append(names, "--"+flag.Name)
+		}
+	})
+	return names
+}
+
 // checked returns the options for annotation.New.
 func (f *annotationFlags) checked() (annotation.Options, error) {
 	moved := f.options.Moved

@@ -102,7 +102,7 @@ func (f *diffFlags) check(paths []string) error {
 	isSum := func(c text.Column) bool { return c.Key == nil || c.Key.PerSample }
 	switch first := slices.Index(paths, "-"); {
 	case f.diff.Order < 0 || f.diff.Order >= len(paths):
-		return usagef("--order must be from 0, the baseline, to %d, the last file", len(paths)-1)
+		return usagef("--order (diff.order in the config) must be from 0, the baseline, to %d, the last file", len(paths)-1)
 	case len(layout.Shown) == 0 || slices.ContainsFunc(layout.Shown, isSum):
 		return usagef("--sort takes the keys that make rows, such as comm,dso,symbol, and no sums; -o and -c order the rows")
 	case f.diff.CyclesHistory && !f.comparesCycles():

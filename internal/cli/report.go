@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -54,6 +55,12 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	browses, err := wantsBrowser(cmd.Flags(), "stdio", "field-separator", "column-widths", "quiet", "header", "show-info", "total-cycles", "branch-history")
 	if err != nil {
 		return err
+	}
+	if _, err := f.annotation.checked(); err != nil {
+		return err
+	}
+	if names := f.annotation.given(cmd.Flags()); !browses && len(names) > 0 {
+		notice(cmd, "a text report lists no instructions, so it makes no use of %s; 'perfx annotate' and the browser do", strings.Join(names, ", "))
 	}
 	if done, err := f.inspect.showAll(in); done {
 		return err

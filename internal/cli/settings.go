@@ -62,7 +62,7 @@ func settings() []setting {
 		{key: "record.build-id", flag: "no-buildid-cache", commands: "record", spell: skipsCache},
 		{key: "buildid.dir", flag: cacheFlag, spell: cachePath},
 		{key: "diff.compute", flag: "compute", commands: "diff"},
-		{key: "diff.order", flag: "order", commands: "diff"},
+		{key: "diff.order", flag: "order", commands: "diff", spell: wholeNumber},
 		{key: "stat.big-num", flag: "big-num", commands: "stat"},
 	}
 }
@@ -158,7 +158,7 @@ func (s *setting) apply(cmd *cobra.Command, value string) error {
 		_, err = text.NewLayout(listAfter(defaultSort, value), "", text.Overhead, anyTraceKey())
 	}
 	if errors.Is(err, strconv.ErrSyntax) || errors.Is(err, strconv.ErrRange) {
-		err = errors.New("it must be a number")
+		err = errors.New("it must be a number from 0 up")
 	}
 	if err != nil && !errors.Is(err, errNoChange) {
 		return fmt.Errorf("%s cannot be %q: %w", s.key, value, err)
@@ -196,8 +196,13 @@ func threshold(value string, _ *pflag.Flag) (string, error) {
 
 // printLimit repeats the threshold, because the limit is the flag's second number.
 func printLimit(value string, flag *pflag.Flag) (string, error) {
+	limit, err := wholeNumber(value, flag)
+	return flag.Value.String() + "," + limit, err
+}
+
+func wholeNumber(value string, _ *pflag.Flag) (string, error) {
 	_, err := strconv.ParseUint(value, 10, 31)
-	return flag.Value.String() + "," + value, err
+	return value, err
 }
 
 func skipsCache(value string, _ *pflag.Flag) (string, error) {

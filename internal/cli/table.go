@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,7 +62,7 @@ func (f *tableFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.group, "group", false, "show all events side by side; --no-group gives each its own table")
 	flags.StringVarP(&f.report.Separator, "field-separator", "t", "", "put this `text` between fields; it never appears inside one")
 	flags.IntSliceVarP(&f.report.Widths, "column-widths", "w", nil, "the `widths` of the columns; 0 fits the contents")
-	flags.Float64Var(&f.report.PercentLimit, "percent-limit", 0, "hide rows and branches below this `percent`")
+	flags.Var((*shareValue)(&f.report.PercentLimit), "percent-limit", "hide rows and branches below this `percent`")
 	flags.StringVar(&f.percentage, "percentage", "absolute", "give shares of all samples (absolute), or of those that pass the filters (relative)")
 	flags.DurationVar(&f.quantum, "time-quantum", 100*time.Millisecond, "the `length` of the slices that the key time makes")
 }
@@ -145,9 +144,6 @@ func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tabl
 	}
 	if slices.ContainsFunc(f.report.Widths, func(width int) bool { return width < 0 || width > maxColumnWidth }) {
 		return nil, usagef("-w takes widths from 0 to %d", maxColumnWidth)
-	}
-	if limit := f.report.PercentLimit; math.IsNaN(limit) || limit < 0 {
-		return nil, usagef("--percent-limit takes a number from 0 to 100")
 	}
 	p.query.Keys, p.query.Style.ObjectPaths = p.report.Layout.Keys(), reading.verbose > 0
 	p.report.Verbose, p.report.Quiet, p.report.Relative = reading.verbose > 0, reading.quiet, f.percentage == "relative"
