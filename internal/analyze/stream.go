@@ -94,6 +94,23 @@ func (w *Worker) record(r ref) *Record {
 	if record.Origin, _ = record.Event.Layout.Trailer(record.Bytes); !w.wants(&record.Origin) {
 		return nil
 	}
-	record.Comm = w.cursor.At(record.Pid, record.Tid, r.time).Comm
+	pid, tid := record.subject()
+	record.Comm = w.cursor.At(pid, tid, r.time).Comm
 	return record
+}
+
+// subject is the thread that a record is about. A synthesized record has no origin, and says that only in its body.
+func (r *Record) subject() (pid, tid int32) {
+	switch layout := r.Event.Layout; r.Type {
+	case abi.RecordComm:
+		comm, _ := layout.Comm(r.Bytes)
+		return comm.Pid, comm.Tid
+	case abi.RecordMmap, abi.RecordMmap2:
+		m, _ := layout.Mmap(r.Bytes)
+		return m.Pid, m.Tid
+	case abi.RecordFork, abi.RecordExit:
+		task, _ := layout.Task(r.Bytes)
+		return task.Pid, task.Tid
+	}
+	return r.Pid, r.Tid
 }
