@@ -183,3 +183,13 @@ func TestRecordSaysWhyAnUnreadableProgramHasNoSamples(t *testing.T) {
 	}
 	box.expect(result, 0, "ran an unreadable")
 }
+
+func TestRecordSaysWhenShortProcessesEscapeTheSampling(t *testing.T) {
+	box := newRecordBox(t, testenv.New)
+	const gap = "of CPU time has no samples"
+	storm := `until [ "$(cut -d' ' -f16 /proc/$$/stat)" -ge 80 ]; do :; done` // 0.8 s in children
+	wantText(t, box.Run("perfx", "record", "-N", "-e", "cpu-clock", "-F", "200", "sh", "-c", storm).Stderr, gap+".*higher -F")
+	if notices := box.Run("perfx", "record", "-N", "-e", "cpu-clock", "./work", "hot", "300").Stderr; strings.Contains(notices, gap) {
+		t.Error(notices)
+	}
+}

@@ -156,6 +156,10 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 		}
 		say("lost %d samples (%.1f%%), because %s", r.LostSamples, 100*float64(r.LostSamples)/float64(r.LostSamples+r.Samples), cause)
 	}
+	if r.Unsampled > 0 {
+		say("%v of the command's %v of CPU time has no samples, as happens when its processes or threads end before their first; "+
+			"use a higher -F, or -a", r.Unsampled.Round(time.Millisecond), (r.User + r.System).Round(time.Millisecond))
+	}
 	if r.LostSideband > 0 {
 		say("lost %d records of mappings, names and forks, so some samples may be misplaced; record again when the machine is less busy", r.LostSideband)
 	}

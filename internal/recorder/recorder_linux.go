@@ -55,6 +55,7 @@ type Result struct {
 	UserOnly       bool          // the kernel refused us its own code
 	KernelHidden   bool          // kernel code was sampled, but its addresses are hidden from us
 	User, System   time.Duration // the target's CPU time, if UserOnly
+	Unsampled      time.Duration // of the workload's CPU time, if much of it has no samples for no other known reason
 	NewCPUs        []int         // came online too late to be watched
 	NotKept        error         // why some code could not be copied to the cache
 	NotNamed       error         // why the file holds no names of its own
@@ -194,8 +195,34 @@ func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error 
 		s.endWorkload(signals, interruptGrace)
 	default:
 		s.endWorkload(signals, forever)
+		s.result.Unsampled = s.unsampled()
 	}
 	return failure
+}
+
+// unsampled compares the samples of a clock with the CPU time that they should cover. Each thread starts a period of
+// its own, so one that ends before that does is never sampled.
+func (s *session) unsampled() time.Duration {
+	// The kernel parts user from system time by ticks, so small gaps mean nothing.
+	const leastSamples, leastShare = 100, 0.3
+	attr, r := &s.stream.Events[0].Attr, &s.result
+	if !s.Target.IsWorkload() || s.Delay > 0 || s.Sampling.NoInherit || r.Detached || r.Throttles > 0 ||
+		!attr.IsClock() || attr.Has(abi.AttrExcludeUser) || attr.SamplePeriod == 0 {
+		return 0
+	}
+	period, used := time.Duration(attr.SamplePeriod), r.User
+	if attr.Has(abi.AttrFreq) {
+		period = time.Second / period
+	}
+	period = max(period, 10*time.Microsecond) // the kernel's timer is never set to less
+	if !attr.Has(abi.AttrExcludeKernel) {
+		used += r.System
+	}
+	gap := used - time.Duration(r.Samples+r.LostSamples)*period
+	if gap < leastSamples*period || float64(gap) < leastShare*float64(used) {
+		return 0
+	}
+	return gap
 }
 
 // gainedPrivilege reports whether an ordinary user's workload has taken another user or group, or
