@@ -193,21 +193,25 @@ func (b *browser) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	return b, tea.Batch(b.command, b.startJob())
 }
 
-// startJob serves the page first, so that updates which come fast cannot starve it.
+// nextJob serves the page first, so that updates which come fast cannot starve it.
+func (b *browser) nextJob() job {
+	snapshot, choice := b.snapshot, b.choice
+	if b.view.choice == choice {
+		if work := b.page().prepare(); work != nil || b.view.Snapshot == snapshot {
+			return work
+		}
+	}
+	return func() func() {
+		next := b.newView(snapshot, choice)
+		return func() { b.view = next }
+	}
+}
+
 func (b *browser) startJob() tea.Cmd {
 	if b.busy {
 		return nil
 	}
-	var work job
-	if b.view.choice == b.choice {
-		work = b.page().prepare()
-	}
-	if snapshot, choice := b.snapshot, b.choice; work == nil && (b.view.Snapshot != snapshot || b.view.choice != choice) {
-		work = func() func() {
-			next := b.newView(snapshot, choice)
-			return func() { b.view = next }
-		}
-	}
+	work := b.nextJob()
 	if work == nil {
 		return nil
 	}

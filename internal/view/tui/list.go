@@ -15,7 +15,7 @@ func (l *list) moveTo(index int) { l.cursor = max(min(index, l.count-1), 0) }
 // center moves the cursor, and scrolls to show what is around it.
 func (l *list) center(index int) {
 	if l.moveTo(index); index < l.top || index >= l.top+l.rowsInSight {
-		l.top = l.cursor - l.rowsInSight/2
+		l.top = max(l.cursor-l.rowsInSight/2, 0)
 	}
 }
 
@@ -31,7 +31,7 @@ func (l *list) visible(height int, draw func(index int) string) (lines []string)
 }
 
 func (l *list) scroll(lines int) {
-	l.top += lines
+	l.top = max(l.top+lines, 0)
 	l.moveTo(l.cursor + lines)
 }
 
