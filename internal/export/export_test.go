@@ -28,14 +28,14 @@ func TestRanksFollowTheOrder(t *testing.T) {
 func TestMergedPathsAreSorted(t *testing.T) {
 	sorted := rapid.Map(rapid.SliceOf(rapid.SliceOfN(rapid.Int32Range(-1, 2), 1, 3)), func(all [][]int32) (paths []path) {
 		for _, steps := range all {
-			paths = append(paths, path{steps: steps})
+			paths = append(paths, newPath(steps, nil))
 		}
 		slices.SortFunc(paths, comparePaths)
 		return paths
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		first, second := sorted.Draw(t, "first"), sorted.Draw(t, "second")
-		want := slices.SortedFunc(slices.Values(slices.Concat(first, second)), comparePaths)
+		want := slices.SortedFunc(slices.Values(slices.Concat(first, second)), func(a, b path) int { return slices.Compare(a.steps, b.steps) })
 		if got := mergePaths(first, second); slices.CompareFunc(got, want, comparePaths) != 0 {
 			t.Fatalf("got %v, want %v", got, want)
 		}
@@ -45,6 +45,7 @@ func TestMergedPathsAreSorted(t *testing.T) {
 // Location n has n+1 frames here, whose addresses are 10n and up.
 func TestTracksGiveBackTheirSamples(t *testing.T) {
 	f := &firefox{header: &perfdata.Header{Events: []*perfdata.Event{{Name: perfdata.OffCPUName}}}, events: make([]eventTotals, 1)}
+	f.runs = []frameRun{{0, 1}, {10, 12}, {20, 23}, {30, 34}}
 	f.functions.id(function{library: none, source: none})
 	for address := range int64(40) {
 		f.frames = append(f.frames, frame{address: address, symbol: none})
@@ -64,7 +65,7 @@ func TestTracksGiveBackTheirSamples(t *testing.T) {
 				time += rapid.Uint64Range(0, 3e9).Draw(t, "gap")
 				next := sample{time / 1e3, rapid.SampledFrom([]uint64{0, 1, 250_000, 1 << 40}).Draw(t, "period"), nil}
 				for _, location := range slices.Backward(p.begin(&Row{Period: next.period, Path: path}, time)) {
-					p.addFrames(frameRun{10 * location, 11*location + 1})
+					p.addRun(location)
 				}
 				for _, location := range path {
 					for depth := location; depth >= 0; depth-- {

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -51,6 +50,7 @@ type firefox struct {
 	symbols   table[nativeSymbol]
 	functions table[function]
 	frames    []frame
+	runs      []frameRun
 	tracks    []*track
 	trackIDs  map[trackKey]*track
 	events    []eventTotals
@@ -58,7 +58,8 @@ type firefox struct {
 	// Of the current recording.
 	recording   *perfdata.Header
 	recordings  int
-	frameRuns   []frameRun // by location
+	runIDs      []int32 // by location, plus one
+	late        []lateRun
 	outlines    map[outlineKey]outline
 	threadParts [][]*part // by thread, then event
 	objects     []int32   // their libraries, plus one
@@ -86,6 +87,11 @@ type (
 	}
 	// frameRun is a location's frames, the outermost first.
 	frameRun struct{ start, end int32 }
+	// lateRun is a location in the kernel, whose symbols are still being read while the samples are.
+	lateRun struct {
+		id       int32
+		location *Location
+	}
 	// outline is what the frames of one out-of-line function share.
 	outline    struct{ name, symbol, function int32 }
 	outlineKey struct {
@@ -108,10 +114,9 @@ func NewFirefox(out io.Writer, header *perfdata.Header, options *Options) Sink {
 	return f
 }
 
-func (f *firefox) Begin(session *analyze.Session) error {
-	f.recording, f.frameRuns, f.threadParts, f.objects, f.outlines = session.Header, nil, nil, nil, map[outlineKey]outline{}
+func (f *firefox) Begin(header *perfdata.Header) {
+	f.recording, f.runIDs, f.threadParts, f.objects, f.outlines = header, nil, nil, nil, map[outlineKey]outline{}
 	f.recordings++
-	return nil
 }
 
 func (f *firefox) Add(row *Row) error {
@@ -131,12 +136,30 @@ func (f *firefox) Add(row *Row) error {
 	}
 	totals.periods, totals.uneven = totals.periods+row.Period, totals.uneven || row.Period != totals.first
 	for _, location := range slices.Backward(p.begin(row, time)) {
-		run := slot(&f.frameRuns, location)
-		if run.end == 0 {
-			*run = f.addFrames(row.Locations[location])
+		run := slot(&f.runIDs, location)
+		if *run == 0 {
+			*run = f.addRun(row.Locations[location]) + 1
 		}
-		p.addFrames(*run)
+		p.addRun(*run - 1)
 	}
+	return nil
+}
+
+func (f *firefox) addRun(l *Location) int32 {
+	id := int32(len(f.runs))
+	if f.runs = append(room(f.runs, 1), frameRun{}); l.Frame.Mode.IsKernel() {
+		f.late = append(f.late, lateRun{id, l})
+	} else {
+		f.runs[id] = f.addFrames(l)
+	}
+	return id
+}
+
+func (f *firefox) End() error {
+	for _, late := range f.late {
+		f.runs[late.id] = f.addFrames(late.location.Named())
+	}
+	f.late = nil
 	return nil
 }
 

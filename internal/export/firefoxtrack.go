@@ -43,7 +43,7 @@ type part struct {
 	times   []byte // since the sample before
 	periods []byte // the bits that differ from the one before
 	// Paths has, for each sample, how many outer locations it shares with the one before, how many more it has,
-	// and for each of those its first frame and its number of frames.
+	// and the runs of those.
 	paths []byte
 }
 
@@ -61,7 +61,7 @@ type trackHead struct {
 	UnregisterTime      any     `json:"unregisterTime"`
 }
 
-// begin adds a sample, and returns the locations whose frames are to be added.
+// begin adds a sample, and returns the locations whose runs are to be added.
 func (p *part) begin(row *Row, time uint64) []int32 {
 	if p.samples++; p.samples == 1 {
 		p.first = time
@@ -72,15 +72,13 @@ func (p *part) begin(row *Row, time uint64) []int32 {
 	}
 	p.times = binary.AppendUvarint(room(p.times, binary.MaxVarintLen64), time-p.last)
 	p.periods = binary.AppendUvarint(room(p.periods, binary.MaxVarintLen64), row.Period^p.period)
-	p.paths = room(p.paths, 2*binary.MaxVarintLen32*(1+len(fresh)))
+	p.paths = room(p.paths, binary.MaxVarintLen32*(2+len(fresh)))
 	p.paths = binary.AppendUvarint(binary.AppendUvarint(p.paths, uint64(len(row.Path)-len(fresh))), uint64(len(fresh)))
 	p.last, p.period, p.thread, p.path = time, row.Period, row.Thread, append(p.path[:0], row.Path...)
 	return fresh
 }
 
-func (p *part) addFrames(run frameRun) {
-	p.paths = binary.AppendUvarint(binary.AppendUvarint(p.paths, uint64(run.start)), uint64(run.end-run.start))
-}
+func (p *part) addRun(id int32) { p.paths = binary.AppendUvarint(p.paths, uint64(id)) }
 
 // varints is what is left of a packed list.
 type varints []byte
@@ -129,7 +127,7 @@ func (w *trackWriter) appendSamples(c *columns, t *track) {
 		samples, size = samples+p.samples, size+len(p.paths)
 	}
 	c.table("samples", samples)
-	c.text = room(c.text, 16*(samples+size)) // enough for most tracks
+	c.text = room(c.text, 16*samples+20*size) // enough for most tracks
 	c.list("stack", func(dst []byte) []byte { return w.appendStacks(dst, t) })
 	c.list("timeDeltas", t.appendTimes)
 	if isCPUTime(event) {
@@ -155,9 +153,9 @@ func (w *trackWriter) appendStacks(dst []byte, t *track) []byte {
 			nodes = nodes[:1+paths.next()]
 			node := nodes[len(nodes)-1]
 			for range paths.next() {
-				start := paths.next()
-				for depth := range paths.next() {
-					node, _ = w.stacks.Intern(uint64(node), start+depth)
+				run := w.runs[paths.next()]
+				for frame := run.start; frame < run.end; frame++ {
+					node, _ = w.stacks.Intern(uint64(node), uint64(frame))
 				}
 				nodes = append(nodes, node)
 			}

@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"github.com/perfx/perfx/internal/abi"
-	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/safetext"
 )
@@ -64,20 +63,16 @@ func NewParquet(out io.Writer, header *perfdata.Header, options *Options) Sink {
 	return p
 }
 
-func (p *parquet) Begin(session *analyze.Session) error {
-	if err := p.file.flush(); err != nil {
-		return err
-	}
+func (p *parquet) Begin(header *perfdata.Header) {
 	p.file.words = table[string]{}
-	p.recording, p.threads, p.locations, p.events = session.Header, nil, nil, nil
-	p.hostName, p.hasCPU = p.word(session.Header.Hostname), true
-	for _, event := range session.Header.Events {
+	p.recording, p.threads, p.locations, p.events = header, nil, nil, nil
+	p.hostName, p.hasCPU = p.word(header.Hostname), true
+	for _, event := range header.Events {
 		p.hasCPU = p.hasCPU && event.Attr.SampleType.Has(abi.SampleCPU)
 	}
 	for _, event := range p.header.Events {
 		p.events = append(p.events, p.word(event.Name))
 	}
-	return nil
 }
 
 // word takes an empty name for a missing one.
@@ -120,7 +115,7 @@ func (p *parquet) Add(row *Row) error {
 func (p *parquet) location(row *Row, id int32) *locationWords {
 	named := slot(&p.locations, id)
 	if named.functions == nil {
-		l := row.Locations[id]
+		l := row.Locations[id].Named()
 		for depth := p.innermost(&l.Place); depth <= l.Inlined(); depth++ {
 			named.functions = append(named.functions, p.word(functionName(&l.Place, depth)))
 		}
@@ -130,5 +125,7 @@ func (p *parquet) location(row *Row, id int32) *locationWords {
 	}
 	return named
 }
+
+func (p *parquet) End() error { return p.file.flush() }
 
 func (p *parquet) Close() error { return p.file.close("perfx.schema", schemaVersion) }

@@ -207,11 +207,8 @@ func (f *parquetFile) addPage(c *column, about *format.ColumnMetaData, header *f
 	return err
 }
 
-// close writes the last rows, and the footer with one note.
+// close writes the footer, with one note.
 func (f *parquetFile) close(key, value string) error {
-	if err := f.flush(); err != nil {
-		return err
-	}
 	f.footer.KeyValueMetadata = []format.KeyValue{{Key: key, Value: value}}
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &f.footer)
 	if err != nil {

@@ -68,26 +68,50 @@ func (s *Sums) WritePprof(out io.Writer) error {
 		}
 		return append(dst, ^threads[sample.Context])
 	})
-	var usedThreads, usedFrames subset
+	labels := make([]message, len(contexts))
 	for _, group := range groups {
-		steps := group[0].steps
-		usedThreads.number(^steps[len(steps)-1])
-		for _, step := range steps[:len(steps)-1] {
-			usedFrames.number(step)
+		if thread := threads[group[0].sample.Context]; labels[thread] == nil {
+			labels[thread] = w.labels(&s.Contexts[contexts[thread]])
 		}
 	}
-	labels := make([]message, len(contexts))
-	for _, thread := range usedThreads.members {
-		labels[thread] = w.labels(&s.Contexts[contexts[thread]])
+	// Fields may come in any order, so the tables are made while the samples are written.
+	var tables message
+	err := parallel.Each(2, func(_, job int) error {
+		if job == 0 {
+			return s.writeSamples(out, groups, labels)
+		}
+		used, samples := s.usedSites(groups, frames)
+		tables = w.appendTables(w.appendMappings(w.appendHead(nil), used, samples), used)
+		return nil
+	})
+	if err == nil {
+		_, err = out.Write(tables)
 	}
-	slices.Sort(usedFrames.members)
-	used := make([]*profile.Site, len(frames))
-	for _, step := range usedFrames.members {
-		used[step] = &profile.Site{Frame: &s.Frames[frames[step]], Place: &s.Places[frames[step]]}
+	return err
+}
+
+// usedSites returns, by step, the site that some group has, or else the zero site; and the samples that were taken there.
+func (s *Sums) usedSites(groups [][]path, frames []int32) (sites []profile.Site, samples []uint64) {
+	used := make([]bool, len(frames))
+	sites, samples = make([]profile.Site, len(frames)), make([]uint64, len(frames))
+	for _, group := range groups {
+		steps := group[0].steps
+		for _, step := range steps[:len(steps)-1] {
+			used[step] = true
+		}
+		for _, p := range group {
+			samples[steps[0]] += p.sample.Count
+		}
 	}
-	if _, err := out.Write(w.appendTables(w.appendMappings(w.appendHead(nil), used), used)); err != nil {
-		return err
+	for step, frame := range frames {
+		if used[step] {
+			sites[step] = profile.Site{Frame: &s.Frames[frame], Place: &s.Places[frame]}
+		}
 	}
+	return sites, samples
+}
+
+func (s *Sums) writeSamples(out io.Writer, groups [][]path, labels []message) error {
 	columns := s.columns()
 	return printGroups(parallel.NewPrinter(out), groups, func(dst []byte, group []path) []byte {
 		steps, weights := group[0].steps, append(make([]profile.Weight, 0, 8), make([]profile.Weight, len(s.Events))...)
@@ -161,25 +185,23 @@ func (w *pprofWriter) appendHead(m message) message {
 	return m.number(profileDuration, h.LastSample-min(h.FirstSample, h.LastSample))
 }
 
-// appendMappings lists the objects. pprof takes the first for the program.
-func (w *pprofWriter) appendMappings(m message, sites []*profile.Site) message {
+// appendMappings lists the objects. pprof takes the first for the program, so that is the most sampled one that is no library.
+func (w *pprofWriter) appendMappings(m message, sites []profile.Site, samples []uint64) message {
 	w.mappings = make([]*pprofMapping, len(w.Timeline.Objects()))
 	var order []*pprofMapping
-	for _, site := range sites {
-		if site == nil || site.Place.Object == nil {
+	for step, site := range sites {
+		if site.Frame == nil || site.Place.Object == nil {
 			continue
 		}
-		mapping := &w.mappings[site.Frame.Object]
-		if *mapping == nil {
-			*mapping = &pprofMapping{object: site.Place.Object, first: instruction(site.Frame)}
-			order = append(order, *mapping)
+		object, mapping := site.Place.Object, w.mappings[site.Frame.Object]
+		if mapping == nil {
+			mapping = &pprofMapping{object: object, first: instruction(site.Frame)}
+			order, w.mappings[object.ID] = append(order, mapping), mapping
 		}
-		(*mapping).first, (*mapping).limit = min((*mapping).first, instruction(site.Frame)), site.Offset+1
-		(*mapping).hasLines = (*mapping).hasLines || site.Line(0).File != ""
-	}
-	for _, use := range w.Objects() {
-		if o := use.Object; o != nil && w.mappings[o.ID] != nil && o.Kind == locate.KindFile && !strings.Contains(o.ShortName, ".so") {
-			w.mappings[o.ID].weight = 1 + use.Sampled.Count
+		mapping.first, mapping.limit = min(mapping.first, instruction(site.Frame)), site.Offset+1
+		mapping.hasLines = mapping.hasLines || site.Line(0).File != ""
+		if object.Kind == locate.KindFile && !strings.Contains(object.ShortName, ".so") {
+			mapping.weight = max(mapping.weight, 1) + samples[step]
 		}
 	}
 	slices.SortStableFunc(order, func(a, b *pprofMapping) int { return cmp.Compare(b.weight, a.weight) })
@@ -209,10 +231,14 @@ func flag(set bool) uint64 {
 
 // appendTables lists the locations, whose ids are their places among the sites plus one, then their functions,
 // and last all strings.
-func (w *pprofWriter) appendTables(m message, sites []*profile.Site) message {
-	var location message
+func (w *pprofWriter) appendTables(m message, sites []profile.Site) message {
+	var (
+		location message
+		last     pprofFunction // sites are in order of address, so most are in the function before
+		function int32         = none
+	)
 	for i, site := range sites {
-		if site == nil {
+		if site.Frame == nil {
 			continue
 		}
 		location = location[:0].number(locationID, uint64(i+1))
@@ -227,10 +253,12 @@ func (w *pprofWriter) appendTables(m message, sites []*profile.Site) message {
 			if !w.Lines {
 				line.File, line.Line = "", 0
 			}
-			function := w.functions.id(pprofFunction{functionName(site.Place, depth), line.File, line.Start})
+			if next := (pprofFunction{functionName(site.Place, depth), line.File, line.Start}); next != last || function == none {
+				last, function = next, w.functions.id(next)
+			}
 			location = location.numbers(locationLine, uint64(function+1), uint64(line.Line))
 		}
-		m = m.bytes(profileLocation, location)
+		m = room(m, len(location)+16).bytes(profileLocation, location)
 	}
 	for i, function := range w.functions.values {
 		// With no linker's name, pprof leaves the name as it is.

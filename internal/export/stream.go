@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/locate"
+	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/timeline"
@@ -14,9 +15,11 @@ import (
 // Sink writes a format that keeps every sample. It is given one recording after another.
 type Sink interface {
 	// Begin starts a recording, whose threads and locations are numbered afresh.
-	Begin(session *analyze.Session) error
+	Begin(header *perfdata.Header)
 	// Add takes a sample, which is reused for the next. Samples come in time order.
 	Add(row *Row) error
+	// End ends the recording.
+	End() error
 	Close() error
 }
 
@@ -40,18 +43,22 @@ type Thread struct {
 	dropped bool
 }
 
-// Location is a named frame.
+// Location is a frame. Its other fields are set once Named has returned.
 type Location struct {
 	Frame profile.Frame
 	profile.Place
 	Base uint64 // Frame.Offset less this is the distance from the start of the object's image
+
+	stream *stream
+	naming sync.Once
 }
 
 // stream is what the workers share while they pass one recording to a sink.
 type stream struct {
 	*Options
-	sink   Sink
-	events []int32
+	session *analyze.Session
+	sink    Sink
+	events  []int32
 
 	mutex     sync.Mutex
 	threads   []*Thread
@@ -70,22 +77,24 @@ type threadKey struct {
 // Stream passes a recording's samples to a sink. Events has the number that each of its events has there,
 // or -1 for one to leave out.
 func Stream(session *analyze.Session, events []int32, options *Options, sink Sink) error {
-	if err := sink.Begin(session); err != nil {
-		return err
-	}
+	sink.Begin(session.Header)
 	s := &stream{
-		Options: options, sink: sink, events: events,
+		Options: options, session: session, sink: sink, events: events,
 		threadIDs: map[threadKey]*Thread{},
 	}
 	session.Expected = options.Detail()
-	return session.Stream(s, nil, func(worker *analyze.Worker) analyze.Formatter {
+	err := session.Stream(s, nil, func(worker *analyze.Worker) analyze.Formatter {
 		e := &rowEncoder{stream: s, worker: worker, cursor: worker.Timeline.NewCursor()}
 		e.placeOf = func(frame profile.FrameID) *profile.Place {
 			id := e.location(frame).id
-			return &e.named[id].Place
+			return &e.named[id].Named().Place
 		}
 		return e
 	})
+	if err != nil {
+		return err
+	}
+	return sink.End()
 }
 
 // rowEncoder names one worker's samples, and packs them as rows of numbers for the stream to take in order.
@@ -186,35 +195,43 @@ func (e *rowEncoder) location(id profile.FrameID) knownFrame {
 	return e.known[id]
 }
 
-// name works without the lock, since it may load a file. If two workers name one frame, the first result is kept.
+// name gives a frame the stream's number for it. It names the frame without the lock, since that may load a file.
+// The kernel's symbols take tens of milliseconds to read, which a sink may not have to wait for.
 func (e *rowEncoder) name(id profile.FrameID) {
 	const batch = 256
-	if len(e.spare) == 0 {
-		e.spare = make([]Location, batch)
-	}
-	location, frame := &e.spare[0], e.worker.Frame(id)
-	location.Frame, location.Place = *frame, e.worker.Describe(id, e.Detail())
-	location.Base = e.base(location)
-	dropped := e.Filter.PicksPlaces() && !e.Filter.KeepsPlace(frame, &location.Place)
+	frame := e.worker.Frame(id)
 	e.mutex.Lock()
-	defer e.mutex.Unlock()
 	number := e.frames.Intern(frame.Offset, frame.Object, frame.Version, frame.Mode, frame.Return)
 	if int(number) == len(e.locations) {
-		e.locations, e.spare = append(e.locations, location), e.spare[1:]
+		if len(e.spare) == 0 {
+			e.spare = make([]Location, batch)
+		}
+		e.spare[0].Frame, e.spare[0].stream = *frame, e.stream
+		e.locations, e.spare = append(room(e.locations, 1), &e.spare[0]), e.spare[1:]
 	}
-	*slot(&e.known, id), e.named = knownFrame{int32(number), true, dropped}, e.locations
+	e.named = e.locations
+	e.mutex.Unlock()
+	location := e.named[number]
+	if !frame.Mode.IsKernel() {
+		location.Named()
+	}
+	*slot(&e.known, id) = knownFrame{int32(number), true, e.Filter.PicksPlaces() && !e.Filter.KeepsPlace(frame, &location.Named().Place)}
 }
 
-func (e *rowEncoder) base(l *Location) uint64 {
-	if l.Object == nil {
-		return 0
-	}
-	if l.Object.Kind != locate.KindFile && l.Object.Kind != locate.KindVDSO {
-		return l.Object.Start
-	}
-	table := e.worker.Resolver.Table(l.Object)
-	if file := table.Found.Code; file != nil && len(file.Segments) > 0 {
-		return l.Frame.Offset - table.Address(l.Frame.Offset) + file.Segments[0].Vaddr
-	}
-	return 0
+// Named names the location, if no one has yet, and returns it.
+func (l *Location) Named() *Location {
+	l.naming.Do(func() {
+		session := l.stream.session
+		l.Place = profile.Describe(l.Frame, session.Timeline.Objects(), session.Resolver, l.stream.Detail())
+		switch {
+		case l.Object == nil:
+		case l.Object.Kind != locate.KindFile && l.Object.Kind != locate.KindVDSO:
+			l.Base = l.Object.Start
+		default:
+			if table := session.Resolver.Table(l.Object); table.Found.Code != nil && len(table.Found.Code.Segments) > 0 {
+				l.Base = l.Frame.Offset - table.Address(l.Frame.Offset) + table.Found.Code.Segments[0].Vaddr
+			}
+		}
+	})
+	return l
 }

@@ -1,6 +1,8 @@
 package export
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/perfx/perfx/internal/parallel"
@@ -18,6 +20,7 @@ type Sums struct {
 
 // path is one of the profile's samples, spelt in numbers that do not depend on scheduling.
 type path struct {
+	head   uint64 // orders paths as their first two steps do, with no visit to memory
 	steps  []int32
 	sample *profile.Sample
 }
@@ -42,7 +45,7 @@ func (s *Sums) groups(spell func(dst []int32, sample *profile.Sample, frames []p
 				block = make([]int32, max(blockSteps, len(steps)))
 			}
 			size := copy(block, steps)
-			paths, block = append(paths, path{block[:size], sample}), block[size:]
+			paths, block = append(paths, newPath(block[:size], sample)), block[size:]
 		}
 		slices.SortFunc(paths, comparePaths)
 		parts[part] = paths
@@ -54,7 +57,7 @@ func (s *Sums) groups(spell func(dst []int32, sample *profile.Sample, frames []p
 	groups := make([][]path, 0, len(parts[0]))
 	for paths := parts[0]; len(paths) > 0; {
 		size := 1
-		for size < len(paths) && slices.Equal(paths[size].steps, paths[0].steps) {
+		for size < len(paths) && comparePaths(paths[size], paths[0]) == 0 {
 			size++
 		}
 		groups, paths = append(groups, paths[:size]), paths[size:]
@@ -71,7 +74,20 @@ func (s *Sums) columns() []int {
 	return columns
 }
 
-func comparePaths(a, b path) int { return slices.Compare(a.steps, b.steps) }
+func newPath(steps []int32, sample *profile.Sample) path {
+	p := path{steps: steps, sample: sample}
+	for i, step := range steps[:min(len(steps), 2)] {
+		p.head |= uint64(int64(step)-math.MinInt32) << (32 - 32*i)
+	}
+	return p
+}
+
+func comparePaths(a, b path) int {
+	if a.head != b.head {
+		return cmp.Compare(a.head, b.head)
+	}
+	return slices.Compare(a.steps, b.steps)
+}
 
 func mergePaths(first, second []path) []path {
 	merged := make([]path, 0, len(first)+len(second))

@@ -73,9 +73,9 @@ func compareOrdered[T cmp.Ordered](a, b *T) int { return cmp.Compare(*a, *b) }
 
 // room makes room for more elements by doubling: append's gentler growth would copy a long list five times over.
 // Unlike slices.Grow, it leaves the pages that are not used untouched.
-func room[T any](list []T, more int) []T {
+func room[List ~[]T, T any](list List, more int) List {
 	if more <= cap(list)-len(list) {
 		return list
 	}
-	return append(make([]T, 0, 2*len(list)+more), list...)
+	return append(make(List, 0, 2*len(list)+more), list...)
 }
