@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -191,5 +192,29 @@ func TestRecordSaysWhenShortProcessesEscapeTheSampling(t *testing.T) {
 	wantText(t, box.Run("perfx", "record", "-N", "-e", "cpu-clock", "-F", "200", "sh", "-c", storm).Stderr, gap+".*higher -F")
 	if notices := box.Run("perfx", "record", "-N", "-e", "cpu-clock", "./work", "hot", "300").Stderr; strings.Contains(notices, gap) {
 		t.Error(notices)
+	}
+}
+
+func TestKallsymsThatContradictsTheRecordingsOwnNamesIsRejected(t *testing.T) {
+	testenv.Root(t)
+	s := testenv.New(t)
+	if s.Try("unshare", "-m", "true").Status != 0 {
+		t.Skip("namespaces are not allowed here")
+	}
+	s.Run("perfx", "record", "-N", "-e", "cpu-clock:k", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=200000")
+	var other []byte
+	for line := range strings.Lines(string(formatRead(t, "/proc/kallsyms"))) {
+		address, rest, _ := strings.Cut(line, " ")
+		if moved, _ := strconv.ParseUint(address, 16, 64); !strings.HasSuffix(rest, " _text\n") {
+			line = fmt.Sprintf("%x %s", moved+0x3000, rest)
+		}
+		other = append(other, line...)
+	}
+	s.Write("other", other)
+	want := s.Run("perfx", "report", "-s", "sym").Stdout
+	// Without its notes, the running kernel is not known to be the one that ran.
+	got := s.Run("unshare", "-m", "sh", "-c", "mount --bind /dev/null /sys/kernel/notes && "+testenv.Binary(t)+" report -s sym --kallsyms other")
+	if wantText(t, got.Stderr, "other is not used: it is from another kernel"); got.Stdout != want {
+		t.Errorf("got\n%s\nwant\n%s", got.Stdout, want)
 	}
 }

@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sort"
 	"sync"
@@ -111,6 +112,10 @@ func (t *Table) attachEmbedded() {
 	if t.embedded = t.resolver.embeddedOf(t.Object); t.embedded == nil {
 		return
 	}
+	if t.Source.Kallsyms != nil && t.Source.Unverified && slices.ContainsFunc(t.embedded.pieces, t.listsElsewhere) {
+		t.Found.Reject(t.Source.Path, errors.New("it is from another kernel: the recording has its functions at other places"))
+		t.Source, t.index, t.slide = locate.Source{}, nil, 0
+	}
 	code, isJIT := t.index.(*jitIndex)
 	if t.Source.Place == locate.Nowhere || t.isPoor() && slices.ContainsFunc(t.embedded.pieces, t.namesOtherwise) {
 		t.Source = locate.Source{Place: locate.InRecording}
@@ -130,6 +135,15 @@ func (t *Table) attachEmbedded() {
 func (t *Table) namesOtherwise(p piece) bool {
 	symbol, _ := t.lookupInFiles(p.first, 0)
 	return p.Name != "" && symbol.Name != t.demangled(p.Name)
+}
+
+// listsElsewhere reports whether a kallsyms file has a piece's function, but not where it ran.
+func (t *Table) listsElsewhere(p piece) bool {
+	if !t.namesOtherwise(p) {
+		return false
+	}
+	address, listed := t.Source.Kallsyms.Address(p.Name)
+	return listed && address+t.Source.Slide != p.Start
 }
 
 func findPiece(pieces []piece, offset uint64) *piece {
