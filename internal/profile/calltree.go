@@ -66,6 +66,12 @@ func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
 			f.starts[row.id], wantedSites[row.site] = make([]start, 0, stat.stacks), true
 		}
 	}
+	// The trees that start at a few rows need only the samples that pass through those.
+	wantedFrames := make([]bool, len(t.Frames))
+	for site, group := range t.sites.of {
+		wantedFrames[t.siteFrames[site]] = wantedFrames[t.siteFrames[site]] || wantedSites[group]
+	}
+	isWanted := func(frame FrameID) bool { return wantedFrames[frame] }
 	f.frames = make([]int32, 0, t.pathFrames())
 	given := make([]int32, len(f.starts)) // by row id, one more than its last sample
 	give := func(s scope, site int32, at start) {
@@ -78,7 +84,7 @@ func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
 		sample := &t.Samples[i]
 		stack := t.Stack(sample.Stack)
 		s, kept := t.scopeOf(sample, stack)
-		if !kept || len(stack) == 1 || t.column(sample) != 0 {
+		if !kept || len(stack) == 1 || t.column(sample) != 0 || options.FromRow && !slices.ContainsFunc(stack[1:], isWanted) {
 			continue
 		}
 		first := len(f.frames)

@@ -163,6 +163,8 @@ func (p *flamePage) draw(height int) (string, []string) {
 			name, width := p.graph.name(b.node), b.end-b.start
 			if width < 4 {
 				name = ""
+			} else if len(name) >= width && !strings.ContainsAny(name, "[<") { // a Go package's path says least
+				name = name[strings.LastIndex(name, "/")+1:]
 			}
 			l.pad(b.start-(p.width-l.room), plain)
 			l.cell("▏"+name, width, p.styleOf(b.node, depth < outer))

@@ -49,7 +49,7 @@ func (b *browser) titleLine() string {
 	v := b.view
 	what := v.group.Name
 	if b.Updates == nil && len(v.groups) > 0 {
-		what = fmt.Sprintf("%d samples of %s", v.samples(), what)
+		what = sampleCount(v.samples()) + " of " + what
 	}
 	state := append(v.choice.describe(), b.latest.Status)
 	if b.paused {
@@ -66,6 +66,13 @@ func (b *browser) titleLine() string {
 	l.cell(" "+left, max(b.width-ansi.StringWidth(right), 0), plain)
 	l.add(right, plain)
 	return l.String()
+}
+
+func sampleCount(count uint64) string {
+	if count == 1 {
+		return "1 sample"
+	}
+	return fmt.Sprint(count, " samples")
 }
 
 func joined(parts ...string) string {

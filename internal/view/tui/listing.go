@@ -102,7 +102,7 @@ func (p *listingPage) draw(height int) (string, []string) {
 	heading := p.newLine(false)
 	heading.cell(" "+p.titles, len(p.rows[0].Measures)+4, bold)
 	heading.add(safetext.Clean(p.function.Name), bold)
-	heading.add("  "+joined(p.function.Object.ShortName, fmt.Sprintf("%d samples", p.listing.Local[0].Count), p.Listing.PercentType.String()), p.theme.dim)
+	heading.add("  "+joined(p.function.Object.ShortName, sampleCount(p.listing.Local[0].Count), p.Listing.PercentType.String()), p.theme.dim)
 	return heading.String(), p.visible(height, func(index int) string { return p.drawRow(index, p.newLine(index == p.cursor)) })
 }
 
@@ -149,7 +149,7 @@ func (p *listingPage) detail() string {
 		return ""
 	}
 	in := p.instruction()
-	return joined(fmt.Sprintf("%#x", in.Address), profile.FormatLine(in.Line, p.Listing.FullPaths), fmt.Sprintf("%d samples", in.Weights[0].Count))
+	return joined(fmt.Sprintf("%#x", in.Address), profile.FormatLine(in.Line, p.Listing.FullPaths), sampleCount(in.Weights[0].Count))
 }
 
 func (p *listingPage) bindings() []binding {

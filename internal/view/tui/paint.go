@@ -30,10 +30,10 @@ type theme struct {
 
 func newTheme(colored, light bool) theme {
 	if !colored {
-		none := []style{plain}
+		none := []style{underline} // with no background, nothing else shows where a box ends
 		return theme{
 			title: bold, selected: reversed, key: bold, dim: faint, source: faint, hot: bold,
-			user: none, kernel: none, generated: none, inlined: none, outer: faint, matched: bold + ";" + underline,
+			user: none, kernel: none, generated: none, inlined: none, outer: faint + ";" + underline, matched: bold + ";" + underline,
 		}
 	}
 	boxes := func(colors ...style) []style {

@@ -69,13 +69,14 @@ func (p *tablePage) prepare() job {
 		return nil
 	}
 	return func() func() {
-		found := map[string]*relatives{}
-		for _, row := range rows {
-			found[v.ids[row]] = v.relatives(row)
-		}
+		found := v.relatives(rows)
 		return func() {
+			e := p.current()
+			isNew := e != nil && e.isOpen && p.known[p.shown.ids[e.row]] == nil
 			maps.Copy(p.known, found)
-			p.rebuild()
+			if p.rebuild(); isNew {
+				p.reveal()
+			}
 		}
 	}
 }
@@ -338,7 +339,17 @@ func (p *tablePage) setFold(state fold) {
 		maps.DeleteFunc(p.folds, func(path string, _ fold) bool { return state == whollyOpen && strings.HasPrefix(path, e.path) })
 		p.folds[e.path] = state
 		p.rebuild()
+		p.reveal()
 	}
+}
+
+// reveal scrolls to show as much as fits of what is unfolded below the cursor.
+func (p *tablePage) reveal() {
+	end := p.cursor + 1
+	for end < p.count && p.entries[end].parent >= p.cursor {
+		end++
+	}
+	p.top = min(max(p.top, end-p.rowsInSight), p.cursor)
 }
 
 func (p *tablePage) toggle(opened fold) {

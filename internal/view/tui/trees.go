@@ -26,24 +26,39 @@ type treeFrame struct {
 	function profile.Value
 }
 
-// relatives is for a job. The call graph's threshold is a share of the row, so that small rows have trees too.
-func (v *view) relatives(index int) *relatives {
-	row, r := &v.sheet.Rows[index], &relatives{of: v}
-	isFunction := slices.ContainsFunc(v.table.Keys, func(key *profile.Key) bool { return key.Name == profile.KeySymbol })
-	grow := func(grower *profile.Grower) []twig {
-		grower.Least = float64(row.Stats[0].Children) * v.report.CallGraph.Threshold / 100
-		nodes := grower.Tree(row).Children
-		if isFunction && len(nodes) == 1 { // the row has just said its first frame
+// relatives finds those of some rows, by row id. It is for a job.
+func (v *view) relatives(indexes []int) map[string]*relatives {
+	rows := make([]profile.Row, len(indexes))
+	for i, index := range indexes {
+		rows[i] = v.sheet.Rows[index]
+	}
+	callers, callees := v.trees(rows, false), make([][]twig, len(rows))
+	if v.table.Children {
+		callees = v.trees(rows, true)
+	}
+	found := map[string]*relatives{}
+	for i, index := range indexes {
+		found[v.ids[index]] = &relatives{v, callees[i], callers[i]}
+	}
+	return found
+}
+
+// trees takes the call graph's threshold as a share of each row, so that small rows have trees too.
+func (v *view) trees(rows []profile.Row, callerFirst bool) (trees [][]twig) {
+	graph := &v.report.CallGraph
+	grower := v.table.Forest(rows, profile.TreeOptions{Keys: graph.Keys(), CallerFirst: callerFirst, FromRow: true}).NewGrower()
+	areFunctions := slices.ContainsFunc(v.table.Keys, func(key *profile.Key) bool { return key.Name == profile.KeySymbol })
+	for _, row := range rows {
+		grower.Least = float64(row.Stats[0].Children) * graph.Threshold / 100
+		nodes := grower.Tree(&row).Children
+		if areFunctions && len(nodes) == 1 { // the row has just said its first frame
 			if nodes[0].Frames = nodes[0].Frames[1:]; len(nodes[0].Frames) == 0 {
 				nodes = nodes[0].Children
 			}
 		}
-		return v.twigs(grower, nodes)
+		trees = append(trees, v.twigs(grower, nodes))
 	}
-	if r.callers = grow(v.callers()); v.table.Children {
-		r.callees = grow(v.callees())
-	}
-	return r
+	return trees
 }
 
 func (v *view) twigs(grower *profile.Grower, nodes []profile.Node) []twig {

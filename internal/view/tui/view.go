@@ -74,7 +74,7 @@ func (c *choice) applied(query profile.Query, report text.Report) (profile.Query
 	return query, &report
 }
 
-// view is a snapshot's table for one choice. It never changes; its functions are for jobs.
+// view is a snapshot's table for one choice. It never changes.
 type view struct {
 	*Snapshot
 	choice choice
@@ -86,8 +86,7 @@ type view struct {
 	// By row: what tells it from the others in any view, and its keys in lower case.
 	ids, names []string
 
-	callers, callees func() *profile.Grower
-	annotator        func() *annotation.Annotator
+	annotator func() *annotation.Annotator // for jobs
 }
 
 // newView is for a job.
@@ -116,18 +115,10 @@ func (b *browser) newView(snapshot *Snapshot, c choice) *view {
 		}
 		v.ids[i], v.names[i] = string(id), strings.ToLower(string(name))
 	}
-	v.callers, v.callees = v.grower(false), v.grower(true)
 	v.annotator = sync.OnceValue(func() *annotation.Annotator {
 		return annotation.New(snapshot.Profile, b.Header, &query.Filter, b.Annotation)
 	})
 	return v
-}
-
-func (v *view) grower(callerFirst bool) func() *profile.Grower {
-	return sync.OnceValue(func() *profile.Grower {
-		options := profile.TreeOptions{Keys: v.report.CallGraph.Keys(), CallerFirst: callerFirst, FromRow: true}
-		return v.table.Forest(v.sheet.Rows, options).NewGrower()
-	})
 }
 
 // samples counts those that the shares are of.
