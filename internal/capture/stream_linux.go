@@ -243,12 +243,14 @@ const (
 	drainInterval = 100 * time.Millisecond
 	// sidebandPause keeps a storm of forks from waking us for every record.
 	sidebandPause = 2 * time.Millisecond
+	// patientPause is the same for a batch with Patience. The sideband's rings hold far more than comes in that time.
+	patientPause = 50 * time.Millisecond
 )
 
 // Next waits for records, for a tenth of a second at most unless the batch says otherwise, and overwrites the batch with them.
 // More is false for the last batch, which comes after Stop or when every watched thread has ended.
 func (s *Stream) Next(batch *Batch) (more bool, err error) {
-	if pause := sidebandPause - time.Since(s.lastSideband); pause > 0 {
+	if pause := max(sidebandPause, min(batch.Patience, patientPause)) - time.Since(s.lastSideband); pause > 0 {
 		err = s.poll(s.sampleRings, pause)
 	} else {
 		err = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), cmp.Or(batch.Patience, drainInterval))
