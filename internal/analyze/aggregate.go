@@ -13,6 +13,7 @@ type Grain struct {
 	FoldThreads bool
 	CPU         bool
 	Quantum     uint64 // of time, in nanoseconds; zero folds all times together
+	JoinWaits   bool   // the quanta that a wait fills are one sample, in the last of them
 	Detail      profile.Detail
 	Traits      profile.TraitParts
 	Traced      [][]tracefmt.Text // by key and event, what the keys on tracepoints show; nil for nothing

@@ -49,6 +49,7 @@ type Session struct {
 
 	source  Source
 	events  []*perfdata.Event // what each recorded event's samples count as
+	waits   *perfdata.Event   // one of those, or nil
 	options Options
 	tables  *unwind.Tables
 	workers []*Worker
@@ -73,6 +74,7 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 			return nil, err
 		}
 	}
+	s.findWaits(source.Header())
 	const clockMonotonic = 1 // on Linux
 	s.Resolver.MonotonicClock = slices.ContainsFunc(s.Header.Events, func(e *perfdata.Event) bool {
 		return e.Attr.Flags&abi.AttrUseClockID != 0 && e.Attr.ClockID == clockMonotonic

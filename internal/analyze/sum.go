@@ -15,6 +15,9 @@ func (w *Worker) sum(c *chunk, grain *Grain) {
 		w.summer = &summer{Worker: w, grain: grain, last: profile.Context{Event: -1}}
 	}
 	add, flat := w.summer.add, c.readings == nil && (!w.options.Stacks || !slices.ContainsFunc(w.Header.Events, HasStacks))
+	if grain.Quantum > 0 && w.waits != nil {
+		add, flat = w.summer.addSpread, false
+	}
 	if grain.Traits != 0 || grain.Blocks {
 		add, flat = (&hardwareAdder{Worker: w, Grain: grain}).add, false
 	}

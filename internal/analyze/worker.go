@@ -94,7 +94,7 @@ func (w *Worker) decode(c *chunk, entry *perfdata.Entry) bool {
 		w.quality.Malformed++
 		return false
 	}
-	if w.quality.Samples++; w.picky && !w.wants(&s.Origin) {
+	if w.quality.Samples++; w.picky && !w.wantsSample(s) {
 		return false
 	}
 	w.time, w.context = entry.Time, w.cursor.At(s.Pid, s.Tid, entry.Time)
@@ -121,6 +121,14 @@ func (w *Worker) resolve(c *chunk, entry *perfdata.Entry, use func(*Sample)) {
 		}
 	}
 	use(s)
+}
+
+// wantsSample is wants that also cuts a wait to the ranges of time.
+func (w *Worker) wantsSample(s *Sample) bool {
+	if ranges := w.options.Times; len(ranges) > 0 && w.isWait(s) && !clip(s, ranges) {
+		return false
+	}
+	return w.wants(&s.Origin)
 }
 
 func (w *Worker) wants(origin *abi.Origin) bool {

@@ -193,7 +193,7 @@ func (f *flamegraphFlags) write(cmd *cobra.Command, events [][]*perfdata.Event, 
 	}
 	for _, side := range sides {
 		in.Baseline = in.Current
-		grain := analyze.Grain{Quantum: in.Quantum, Detail: profile.Detail{Lines: side == current && !f.isPicture()}}
+		grain := analyze.Grain{Quantum: in.Quantum, JoinWaits: true, Detail: profile.Detail{Lines: side == current && !f.isPicture()}}
 		if in.Current, gaps, err = f.read(side, grain); err != nil {
 			return err
 		}

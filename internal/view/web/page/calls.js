@@ -1,4 +1,3 @@
-/** @import { Samples } from "./data.js" */
 /** @import { Shape } from "./shape.js" */
 
 /** How much some samples count for, in the recording and in its baseline. */
@@ -9,7 +8,7 @@ export class Weight {
   basePeriod = 0;
 
   get isEmpty() {
-    return this.count + this.baseCount === 0;
+    return this.count + this.period + this.baseCount === 0;
   }
 }
 
@@ -41,18 +40,19 @@ class NodeWeights {
 
   /** @param {number} node */
   has(node) {
-    return this.values[node * this.stride] > 0 || (this.stride > 2 && this.values[node * 4 + 2] > 0);
+    const at = node * this.stride;
+    return this.values[at] + this.values[at + 1] > 0 || (this.stride > 2 && this.values[at + 2] > 0);
   }
 
   /**
    * @param {number} node
-   * @param {Samples} samples
-   * @param {number} index
+   * @param {number} count
+   * @param {number} period
    * @param {0 | 2} side
    */
-  charge(node, samples, index, side) {
-    this.values[node * this.stride + side] += samples.count[index];
-    this.values[node * this.stride + side + 1] += samples.period[index];
+  charge(node, count, period, side) {
+    this.values[node * this.stride + side] += count;
+    this.values[node * this.stride + side + 1] += period;
   }
 
   /** @param {Int32Array} parent */
@@ -93,9 +93,14 @@ export class Calls {
     this.total = new NodeWeights(tree.parent.length, meta.baseline !== null);
     for (const [samples, side] of /** @type {const} */ ([[tree.current, 0], [tree.baseline, 2]])) {
       for (let i = 0; i < samples.node.length; i++) {
-        if ((side === 0 && !this.keeps(i)) || (ends && !ends[samples.node[i]])) continue;
-        this.self.charge(owner[samples.node[i]], samples, i, side);
-        this.total.charge(samples.node[i], samples, i, side);
+        if (ends && !ends[samples.node[i]]) continue;
+        const kept = side !== 0 || this.keeps(i);
+        const isWait = side === 0 && meta.functions[tree.func[samples.node[i]]].kind === "waiting";
+        const period = isWait ? this.#waited(i) : kept ? samples.period[i] : 0;
+        if (!kept && period === 0) continue;
+        const count = kept ? samples.count[i] : 0;
+        this.self.charge(owner[samples.node[i]], count, period, side);
+        this.total.charge(samples.node[i], count, period, side);
       }
     }
     this.total.accumulate(tree.parent);
@@ -107,6 +112,19 @@ export class Calls {
     const { thread, from, to } = this.picked;
     const slice = this.tree.slice[sample];
     return slice >= from && slice < to && (thread < 0 || this.tree.thread[sample] === thread);
+  }
+
+  /**
+   * The picked part of a wait. One that is longer than a slice fills its own and those before it.
+   * @param {number} sample
+   */
+  #waited(sample) {
+    const { thread, from, to } = this.picked;
+    const [length, period] = [this.meta.time.slice * 1e6, this.tree.current.period[sample]];
+    if (length === 0 || period <= length) return this.keeps(sample) ? period : 0;
+    if (thread >= 0 && this.tree.thread[sample] !== thread) return 0;
+    const end = (this.tree.slice[sample] + 1) * length;
+    return Math.max(Math.min(end, to * length) - Math.max(end - period, from > 0 ? from * length : -Infinity), 0);
   }
 
   /** By function's number, including those with no samples. */

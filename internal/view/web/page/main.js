@@ -132,7 +132,7 @@ class Page {
     inputById("event").value = String(this.#trees.indexOf(tree));
     byId("summary").replaceChildren(`${sampleCount(whole.count)} of ${tree.event.name} · ${figures.amountWithUnit(whole.period)}`);
     if (figures.hasBaseline && !state.shares) byId("summary").append(" · ", figures.change(whole));
-    byId("message").hidden = whole.count > 0 || state.tab === "quality";
+    byId("message").hidden = whole.count + whole.period > 0 || state.tab === "quality";
     byId("message").textContent = "There are no samples to show.";
     byId("invert").hidden = byId("reset").hidden = state.tab !== "flame";
     byId("invert").ariaPressed = String(state.inverted);

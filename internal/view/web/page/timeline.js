@@ -26,11 +26,8 @@ function sumTracks({ meta, tree, owner }, threads) {
     if (!track) return;
     const top = layerOf[tree.func[owner[tree.current.node[i]]]];
     let [slice, period] = [tree.slice[i], tree.current.period[i]];
-    // A wait is recorded when it ends, so it is drawn back from there.
-    for (let room = sliceLength / 2; top === 0 && period > room && slice >= 0; room = sliceLength) {
-      track[slice--] += room;
-      period -= room;
-    }
+    // A long wait is in the last slice that it fills.
+    for (; top === 0 && period > sliceLength && slice >= 0; period -= sliceLength) track[slice--] += sliceLength;
     for (let layer = 0; layer <= top && slice >= 0; layer++) track[layer * slices + slice] += period;
   };
   const all = sums.get(-1);

@@ -1,0 +1,39 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/testenv"
+)
+
+// oneWait has a clock with no samples, and a wait from second 10 to second 14.
+func oneWait(t *testing.T) *story {
+	t.Parallel()
+	const fields = abi.SampleIdentifier | abi.SampleIP | abi.SampleTID | abi.SampleTime | abi.SamplePeriod
+	clock := &perfdata.Event{Name: "cpu-clock:u", IDs: []uint64{1}, Attr: abi.Attr{Type: abi.TypeSoftware, SampleType: fields}}
+	waits := &perfdata.Event{Name: perfdata.OffCPUName, IDs: []uint64{2}, Attr: abi.Attr{Type: abi.TypeSoftware, Config: 10, SampleType: fields}}
+	s := &story{Sandbox: testenv.New(t), t: t}
+	var err error
+	if s.writer, err = perfdata.NewPipeWriter(&s.pipe, &perfdata.Header{Events: []*perfdata.Event{clock, waits}}); err != nil {
+		t.Fatal(err)
+	}
+	at := abi.Origin{Pid: 1, Tid: 1, Time: 14e9 - 1, ID: 2}
+	s.add(waits.Layout.AppendSample(nil, &abi.Sample{Origin: at, Misc: abi.Misc(abi.ModeUser), IP: 0x10, Period: 4e9}))
+	return s
+}
+
+func TestARangeOfTimeHasItsOwnPartOfAWait(t *testing.T) {
+	s := oneWait(t)
+	const report = "report --stdio -q --wall "
+	s.expect(report+"-F period --time 11,11.499999999", "500000000")
+	s.expect(report+"-F period --time 13,", "1000000000")
+	s.expect(report + "-F period --time 14,")
+	s.expect(report+"-F period,time -s time --time-quantum 3s", "2000000000 9.000000", "2000000000 12.000000")
+	got := s.Run("perfx", "export", "-f", "folded", "--wall", "--time", "12,12.999999999 ,10.999999999 12.5,12.7").Stdout
+	if !strings.HasSuffix(got, " 2000000000\n") {
+		t.Errorf("ranges that overlap: %q", got)
+	}
+}
