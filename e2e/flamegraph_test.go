@@ -164,7 +164,7 @@ func TestFlameGraphFilesArePrivateAndSpareRecordings(t *testing.T) {
 		"-o perf.data":                ".html for a page",
 		"-o perf.data --format html":  "being read",
 		"-o none/a.html":              "cannot write none/a.html",
-		"-e cycles":                   "choices are: cpu-clock",
+		"-e cycles":                   "events are: cpu-clock",
 		"--source -o a.svg":           "goes with a page",
 		"--diff absent":               "absent",
 		"--diff perf.data --time 1,2": "in percent",

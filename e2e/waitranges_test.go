@@ -20,6 +20,7 @@ func oneWait(t *testing.T) *story {
 	if s.writer, err = perfdata.NewPipeWriter(&s.pipe, &perfdata.Header{Events: []*perfdata.Event{clock, waits}}); err != nil {
 		t.Fatal(err)
 	}
+	s.layout = clock.Layout
 	at := abi.Origin{Pid: 1, Tid: 1, Time: 14e9 - 1, ID: 2}
 	s.add(waits.Layout.AppendSample(nil, &abi.Sample{Origin: at, Misc: abi.Misc(abi.ModeUser), IP: 0x10, Period: 4e9}))
 	return s
@@ -35,5 +36,17 @@ func TestARangeOfTimeHasItsOwnPartOfAWait(t *testing.T) {
 	got := s.Run("perfx", "export", "-f", "folded", "--wall", "--time", "12,12.999999999 ,10.999999999 12.5,12.7").Stdout
 	if !strings.HasSuffix(got, " 2000000000\n") {
 		t.Errorf("ranges that overlap: %q", got)
+	}
+}
+
+func TestExportOfAnEventWithNoSamplesHasNoOtherEvents(t *testing.T) {
+	s := oneWait(t)
+	at := abi.Origin{Pid: 1, Tid: 1, Time: 15e9, ID: 1}
+	s.add(s.layout.AppendSample(nil, &abi.Sample{Origin: at, Misc: abi.Misc(abi.ModeUser), IP: 0x10, Period: 7}))
+	s.expect("export -f folded -e cpu-clock", ":1;[unknown] 7")
+	wantText(t, s.expect("export -f folded -e offcpu-time --time 15,"), "export is empty")
+	wantText(t, s.expect("export -f parquet -c nobody -o out"), "export is empty")
+	for _, command := range []string{"export -f folded", "flamegraph"} {
+		wantText(t, s.Try("perfx", strings.Fields(command+" --wall -e offcpu-time")...).Stderr, "The events are: wall-time\n")
 	}
 }

@@ -64,6 +64,7 @@ type exportJob struct {
 	*exportFlags
 	*recordings
 	options export.Options
+	wanted  []string // the whole names of the events of -e
 }
 
 func newExportCommand() *cobra.Command {
@@ -127,13 +128,15 @@ func (f *exportFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	return f.input.readAll(cmd, &f.reading, func(in *recordings) error {
-		job := &exportJob{f, in, export.Options{Filter: f.reading.filter, Inlines: f.reading.inline, Lines: f.lines && format.hasLines}}
+		job := &exportJob{exportFlags: f, recordings: in, options: export.Options{Filter: f.reading.filter, Inlines: f.reading.inline, Lines: f.lines && format.hasLines}}
 		if err := job.checkEvents(); err != nil {
 			return err
 		}
 		err := writePrivate(cmd, f.output, func(out io.Writer) error { return job.write(format, out) }, in.paths()...)
 		if err == nil && in.Quality.Samples == 0 {
 			job.remark("there are no samples to export; record a longer run, or at a higher rate (-F)")
+		} else if err == nil && !job.options.KeptAny {
+			job.remark("the export is empty: none of the %d samples passes -e and the filters; 'perfx report' shows what to choose from", in.Quality.Samples)
 		}
 		return err
 	})
@@ -158,7 +161,7 @@ func (j *exportJob) remark(format string, args ...any) {
 }
 
 func (j *exportJob) wants(event *perfdata.Event) bool {
-	return len(j.events) == 0 || slices.Contains(j.events, event.Name)
+	return len(j.events) == 0 || slices.Contains(j.wanted, event.Name)
 }
 
 func (j *exportJob) checkEvents() error {
@@ -166,10 +169,12 @@ func (j *exportJob) checkEvents() error {
 	for _, event := range j.Header.Events {
 		names = append(names, event.Name)
 	}
-	for _, name := range j.events {
-		if !slices.Contains(names, name) {
-			return usagef("there is no event %q%s\nThe events are: %s", name, safetext.Suggest(name, names), strings.Join(names, ", "))
+	for _, typed := range j.events {
+		called, err := eventsCalled(typed, names)
+		if err != nil {
+			return err
 		}
+		j.wanted = append(j.wanted, called...)
 	}
 	return nil
 }
@@ -180,14 +185,14 @@ func (j *exportJob) sums(foldThreads bool) (*export.Sums, error) {
 	if err != nil {
 		return nil, err
 	}
-	sums := &export.Sums{Profile: p, Options: j.options, Header: j.Header}
+	sums := &export.Sums{Profile: p, Options: &j.options, Header: j.Header}
 	for _, event := range j.Header.Events {
 		if j.wants(event) && p.HasEvent(event.Index) {
 			sums.Events = append(sums.Events, event)
 		}
 	}
 	if len(sums.Events) == 0 { // a profile with no samples must still say what they would be of
-		sums.Events = j.Header.Events[:1]
+		sums.Events = append(sums.Events, j.Header.Events[slices.IndexFunc(j.Header.Events, j.wants)])
 	}
 	if _, gap := nameGap(p); gap != "" {
 		j.remark("%s", gap)

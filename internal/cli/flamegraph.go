@@ -165,15 +165,18 @@ func sharedDamage(in *recordings) (notes []string) {
 func (f *flamegraphFlags) pickEvents(rows [][]*perfdata.Event) (events []web.Event, err error) {
 	var names []string
 	for _, row := range rows {
-		event := row[len(row)-1]
-		if names = append(names, event.Name); f.event == "" || f.event == event.Name ||
-			strings.HasPrefix(event.Name, f.event+":") || strings.HasPrefix(event.Name, f.event+"/") {
+		names = append(names, row[len(row)-1].Name)
+	}
+	if f.event != "" || len(names) == 0 {
+		if names, err = eventsCalled(f.event, names); err != nil {
+			return nil, err
+		}
+	}
+	for _, row := range rows {
+		if event := row[len(row)-1]; slices.Contains(names, event.Name) {
 			isTime := event.Attr.IsClock() || event.Name == perfdata.OffCPUName
 			events = append(events, web.Event{Name: event.Name, IsTime: isTime, Index: int32(event.Index), Baseline: int32(row[0].Index)})
 		}
-	}
-	if len(events) == 0 {
-		return nil, usagef("there is no event %q to show; the choices are: %s", f.event, strings.Join(names, ", "))
 	}
 	return events, nil
 }

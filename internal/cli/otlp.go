@@ -135,7 +135,7 @@ func (f *exportFlags) sendOTLP(cmd *cobra.Command) error {
 // spoolOTLP hands each recording to the sender by itself, since each has its own host and time.
 func (f *exportFlags) spoolOTLP(cmd *cobra.Command, to *otlpFlags) (spooled bool, err error) {
 	err = f.input.readAll(cmd, &f.reading, func(in *recordings) error {
-		job := &exportJob{f, in, export.Options{Filter: f.reading.filter, Inlines: f.reading.inline, Lines: f.lines}}
+		job := &exportJob{exportFlags: f, recordings: in, options: export.Options{Filter: f.reading.filter, Inlines: f.reading.inline, Lines: f.lines}}
 		if err := job.checkEvents(); err != nil {
 			return err
 		}
@@ -144,7 +144,7 @@ func (f *exportFlags) spoolOTLP(cmd *cobra.Command, to *otlpFlags) (spooled bool
 			if err != nil {
 				return err
 			}
-			sums := &export.Sums{Profile: p, Options: job.options, Header: session.Header}
+			sums := &export.Sums{Profile: p, Options: &job.options, Header: session.Header}
 			for _, event := range session.Header.Events {
 				if job.wants(event) {
 					sums.Events = append(sums.Events, event)

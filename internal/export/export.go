@@ -20,6 +20,8 @@ type Options struct {
 	Filter  profile.Filter
 	Inlines bool // give inlined functions frames of their own
 	Lines   bool
+
+	KeptAny bool // set once a sample has been written
 }
 
 // Detail is what must be known about frames. The line of a function is that of its outermost inlined call,

@@ -151,6 +151,7 @@ func (s *stream) Write(rows []byte) (int, error) {
 		number, rows = int32(order.Uint32(rows)), rows[4:]
 		return number
 	}
+	s.KeptAny = s.KeptAny || size > 0
 	for len(rows) > 0 {
 		row.Time, row.Period, rows = order.Uint64(rows), order.Uint64(rows[8:]), rows[16:]
 		row.Event, row.CPU, row.Thread, row.Sampled, row.Path = next(), next(), threads[next()], next(), row.Path[:0]

@@ -13,7 +13,7 @@ import (
 // Sums is a profile to write, read in the options' detail.
 type Sums struct {
 	*profile.Profile
-	Options
+	*Options
 	Header *perfdata.Header
 	Events []*perfdata.Event // those to write
 }
@@ -62,6 +62,7 @@ func (s *Sums) groups(spell func(dst []int32, sample *profile.Sample, frames []p
 		}
 		groups, paths = append(groups, paths[:size]), paths[size:]
 	}
+	s.KeptAny = s.KeptAny || len(groups) > 0
 	return groups
 }
 
