@@ -67,7 +67,7 @@ each thread. It is one file, which only you can read until you share it.`,
 
 // besideRecording names the file that is made of a recording when the user names none.
 func besideRecording(path, suffix string) string {
-	if path == "-" || strings.HasPrefix(path, "/dev/") {
+	if base := filepath.Base(path); path == "-" || base == "." || base == ".." || strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/") {
 		path = defaultRecording
 	}
 	return filepath.Clean(path) + suffix

@@ -2,21 +2,29 @@ package cli
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/perfx/perfx/internal/perfdata"
 )
 
 // writePrivate writes a result to a file that only its owner can read, or for "-" to standard output.
-// The file appears whole or not at all, and never in place of one of the inputs.
+// The file appears whole or not at all, and never in place of an input or of any recording.
 func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, inputs ...string) error {
-	if path == "-" {
+	switch path {
+	case "-":
 		return write(cmd.OutOrStdout())
+	case "":
+		return usagef("-o needs a file's name, or - for standard output")
 	}
 	existing, err := os.Stat(path)
 	for _, input := range inputs {
@@ -28,6 +36,9 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 			return usagef("%s is a recording that is being read; give -o another name", path)
 		}
 	}
+	if isRecording, _ := perfdata.IsRecording(path); isRecording {
+		return usagef("%s is a recording, which this would replace; -i names the file to read, and -o the one to write", path)
+	}
 	isDescriptor := path == "/dev/stdout" || strings.HasPrefix(path, "/dev/fd/")
 	if err == nil && (!existing.Mode().IsRegular() || isDescriptor) {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
@@ -36,13 +47,36 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 		}
 		return cmp.Or(write(file), file.Close())
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".perfx-partial-")
+	partial := filepath.Join(filepath.Dir(path), ".perfx-partial-"+rand.Text())
+	defer removeAtEnd(partial)()
+	file, err := os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
-	defer os.Remove(file.Name())
 	if err := cmp.Or(write(file), file.Close()); err != nil {
 		return fmt.Errorf("%s was not written: %w", path, err)
 	}
-	return os.Rename(file.Name(), path)
+	return os.Rename(partial, path)
+}
+
+// removeAtEnd removes a file when its result is called, or before a signal ends the process.
+func removeAtEnd(path string) (end func()) {
+	signals := make(chan os.Signal, 1)
+	for _, fatal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(fatal) {
+			signal.Notify(signals, fatal)
+		}
+	}
+	go func() {
+		if caught, ok := <-signals; ok {
+			_ = os.Remove(path)
+			signal.Reset(caught)
+			_ = syscall.Kill(os.Getpid(), caught.(syscall.Signal))
+		}
+	}()
+	return func() {
+		_ = os.Remove(path) // gone already, if all went well
+		signal.Stop(signals)
+		close(signals)
+	}
 }
