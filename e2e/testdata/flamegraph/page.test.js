@@ -112,6 +112,16 @@ test("the function table is the report, for each event", async () => {
   await assertTableIsReport("", 1);
 });
 
+test("a range has its own part of a wait", async () => {
+  perfx("record --off-cpu -o waits.data sleep 0.4");
+  perfx("flamegraph --wall -i waits.data -o waits.html");
+  await open("from=40&to=50", "waits.html");
+  const report = perfx(`report --stdio --wall -i waits.data ${await page.textContent("#equivalent")}`);
+  const milliseconds = Number(/Event count.*: (\d+)/.exec(report)[1]) / 1e6;
+  const shown = parseFloat((await page.textContent("#summary")).split("·")[1]);
+  assert.ok(milliseconds > 5 && Math.abs(shown - milliseconds) < 0.1, `${shown} ms, and the report has ${milliseconds}`);
+});
+
 test("boxes have the samples of the report's call paths", async () => {
   const want = new Map();
   let command;
