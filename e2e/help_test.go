@@ -47,7 +47,7 @@ func TestWrongUsageHasStatusTwo(t *testing.T) {
 		"report -g sideways":    "sideways",
 		"report --max-stack -1": "max-stack",
 		"script -F +pid,comm":   "give every field",
-		"script -F tiem":        "did you mean time",
+		"script -F tmie":        "did you mean time",
 		"evlist extra":          "extra",
 	} {
 		if result := s.Try("perfx", strings.Fields(command)...); result.Status != 2 || result.Stdout != "" || !strings.Contains(result.Stderr, want) {

@@ -41,9 +41,7 @@ func (s *Sums) WriteFolded(out io.Writer, counts bool) error {
 	groups := s.groups(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
 		dst = append(dst, places[commands[sample.Context]])
 		for _, frame := range slices.Backward(frames) {
-			for _, function := range functions[starts[frame]:starts[frame+1]] {
-				dst = append(dst, function)
-			}
+			dst = append(dst, functions[starts[frame]:starts[frame+1]]...)
 		}
 		return dst
 	})

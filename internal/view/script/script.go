@@ -54,7 +54,7 @@ func Write(out io.Writer, session *analyze.Session, options *Options) error {
 		}
 		p.places = caches[p.spelling()]
 		session.Expected.Inlines = session.Expected.Inlines || p.stacks && options.Inlines
-		session.Expected.Lines = session.Expected.Lines || p.fields.has(fieldLine)
+		session.Expected.Lines = session.Expected.Lines || p.has(fieldLine)
 	}
 	session.AllowHoles()
 	return session.Stream(out, options.Records, func(worker *analyze.Worker) analyze.Formatter {
