@@ -178,3 +178,30 @@ func TestFleetQueries(t *testing.T) {
 		t.Errorf("the samples are %+v seconds old", ages[0])
 	}
 }
+
+// The two machines differ in byte order, and in the numbers and layouts of their tracepoints.
+func TestMergedTracepointsKeepTheirOwnFormats(t *testing.T) {
+	t.Parallel()
+	s := testenv.New(t)
+	counts := func(sort string, archs ...string) map[string]int64 {
+		args := []string{"report", "-f", "-q", "-t", "|", "-F", "sample," + sort}
+		for _, arch := range archs {
+			args = append(args, "-i", testenv.Corpus(t, arch, "tracepoint.data"))
+		}
+		rows := map[string]int64{}
+		for _, line := range squeezedLines(s.Run("perfx", args...).Stdout) {
+			samples, text, _ := strings.Cut(line, "|")
+			rows[strings.TrimSpace(text)] += exportNumber(samples)
+		}
+		return rows
+	}
+	for _, sort := range []string{"trace", "next_pid"} {
+		want := counts(sort, "s390x")
+		for text, samples := range counts(sort, "arm64") {
+			want[text] += samples
+		}
+		if diff := cmp.Diff(want, counts(sort, "s390x", "arm64")); diff != "" || len(want) < 2 {
+			t.Errorf("by %s, %d rows (-sum +merged):\n%s", sort, len(want), diff)
+		}
+	}
+}

@@ -20,18 +20,27 @@ type Formats struct {
 
 // ReadFormats compiles the format of each event that is a tracepoint.
 func ReadFormats(header *perfdata.Header) (f Formats) {
-	if len(header.TracingData) == 0 {
-		return f
-	}
-	section, err := tracefmt.Parse(header.TracingData)
+	var (
+		section *tracefmt.Section
+		parsed  *byte // its start
+	)
 	f.byEvent = make([]*tracefmt.Format, len(header.Events))
 	for i, event := range header.Events {
-		if event.Attr.Type == abi.TypeTracepoint {
-			f.byEvent[i] = section.Format(event.Attr.Config)
+		data := event.TracingData
+		if data == nil {
+			data = header.TracingData
 		}
-	}
-	if err != nil {
-		f.Damage = fmt.Errorf("the formats of this recording's tracepoints are damaged: %w", err)
+		if len(data) == 0 || event.Attr.Type != abi.TypeTracepoint {
+			continue
+		}
+		if parsed != &data[0] {
+			var err error
+			if section, err = tracefmt.Parse(data); err != nil {
+				f.Damage = fmt.Errorf("the formats of this recording's tracepoints are damaged: %w", err)
+			}
+			parsed = &data[0]
+		}
+		f.byEvent[i] = section.Format(event.Attr.Config)
 	}
 	return f
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -44,6 +45,7 @@ type recordings struct {
 
 	cmd     *cobra.Command
 	reading *readingFlags
+	traced  *traceKeys // that a grain's Traced comes from
 	force   bool
 	files   []*recording
 	seen    map[[2]uint64]bool // by device and inode
@@ -184,11 +186,13 @@ func (in *recordings) mergeHeader(h *perfdata.Header) []int32 {
 		mergeTimes(in.Header, h)
 	}
 	const privileges = abi.AttrExcludeUser | abi.AttrExcludeKernel
+	tracing := sync.OnceValue(func() []byte { return append([]byte{}, h.TracingData...) }) // the file will be closed
 	numbers, free := make([]int32, len(h.Events)), slices.Clone(in.Header.Events)
 	for i, event := range h.Events {
 		merged := counterpart(event, free)
 		if merged == nil || merged.Name != event.Name && (merged.Attr.Flags^event.Attr.Flags)&privileges != 0 {
 			added := *event
+			added.TracingData = tracing()
 			if added.Index, added.Leader = len(in.Header.Events), len(in.Header.Events); event.Leader < i {
 				added.Leader = int(numbers[event.Leader])
 			}
@@ -275,6 +279,9 @@ func (in *recordings) each(stacks bool, pass func(session *analyze.Session, even
 func (in *recordings) profile(stacks bool, grain analyze.Grain) (p *profile.Profile, err error) {
 	merger, several := profile.NewMerger(), len(in.files) > 1
 	err = in.each(stacks, func(session *analyze.Session, events []int32) (err error) {
+		if grain.Traced != nil && several {
+			grain.Traced = in.traced.texts(session.Header.Events, session.Formats, events)
+		}
 		if p, err = load(in.cmd, session, grain); err != nil {
 			return err
 		}

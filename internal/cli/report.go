@@ -76,6 +76,7 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	if browses {
 		plan.grain = forBrowser(plan.grain, in.Header)
 	}
+	in.traced = plan.traced
 	p, err := in.profile(plan.stacks, plan.grain)
 	if err != nil {
 		return err

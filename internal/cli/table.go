@@ -41,6 +41,7 @@ type tablePlan struct {
 	query  profile.Query
 	grain  analyze.Grain
 	stacks bool
+	traced *traceKeys
 }
 
 func (f *tableFlags) register(flags *pflag.FlagSet) {
@@ -135,7 +136,7 @@ func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tabl
 	if p.report.Layout, err = f.layout(p.query.Children, usualSort, traced); err != nil {
 		return nil, err
 	}
-	p.report.SortOrder, p.grain.Traced = f.sortOrder(usualSort), traced.texts
+	p.report.SortOrder, p.traced, p.grain.Traced = f.sortOrder(usualSort), traced, traced.texts(header.Events, traced.formats, nil)
 	if err := f.hardware.plan(p, header, mode); err != nil {
 		return nil, err
 	}

@@ -31,8 +31,29 @@ type traceKeys struct {
 	formats analyze.Formats
 	raw     bool
 
-	keys  []*profile.Key
-	texts [][]tracefmt.Text // by key and event
+	keys    []*profile.Key
+	recipes [][]textRecipe // by key and event
+}
+
+// textRecipe makes a key's text for one event, from the format that a recording has for it. Kernels differ in those.
+type textRecipe func(*tracefmt.Format) tracefmt.Text
+
+// texts returns a Grain's Traced for a recording whose events have these numbers among the keys' own, or with nil the same.
+func (t *traceKeys) texts(events []*perfdata.Event, formats analyze.Formats, numbers []int32) (texts [][]tracefmt.Text) {
+	for _, recipes := range t.recipes {
+		byEvent := make([]tracefmt.Text, len(events))
+		for i, event := range events {
+			number := i
+			if numbers != nil {
+				number = int(numbers[i])
+			}
+			if format := formats.Of(event); format != nil && recipes[number] != nil {
+				byEvent[i] = recipes[number](format)
+			}
+		}
+		texts = append(texts, byEvent)
+	}
+	return texts
 }
 
 func newTraceKeys(header *perfdata.Header, raw bool) *traceKeys {
@@ -86,17 +107,15 @@ func (t *traceKeys) key(name, title string) int {
 	at := slices.IndexFunc(t.keys, func(k *profile.Key) bool { return k.Name == name })
 	if at < 0 {
 		at = len(t.keys)
-		t.keys, t.texts = append(t.keys, profile.TraceKey(name, title, at)), append(t.texts, make([]tracefmt.Text, len(t.events)))
+		t.keys, t.recipes = append(t.keys, profile.TraceKey(name, title, at)), append(t.recipes, make([]textRecipe, len(t.events)))
 	}
 	return at
 }
 
 func (t *traceKeys) addWhole() []string {
 	at := t.key(keyTrace, "Trace output")
-	for i, event := range t.events {
-		if format := t.formats.Of(event); format != nil {
-			t.texts[at][i] = format.Text(t.raw)
-		}
+	for i := range t.events {
+		t.recipes[at][i] = func(format *tracefmt.Format) tracefmt.Text { return format.Text(t.raw) }
 	}
 	return []string{keyTrace}
 }
@@ -127,7 +146,13 @@ func (t *traceKeys) addFields(word string) (names []string) {
 				places = append(places, t.key(names[n], safetext.Clean(field.Name)))
 				t.keys[places[n]].Titles = make([]string, len(t.events))
 			}
-			t.texts[places[n]][i], t.keys[places[n]].Titles[i] = field.Text(raw || t.raw), safetext.Clean(field.Name)
+			t.keys[places[n]].Titles[i] = safetext.Clean(field.Name)
+			t.recipes[places[n]][i] = func(format *tracefmt.Format) tracefmt.Text {
+				if own := format.Field(field.Name); own != nil {
+					return own.Text(raw || t.raw)
+				}
+				return nil
+			}
 		}
 	}
 	return names

@@ -35,6 +35,8 @@ type Event struct {
 	Attr   abi.Attr
 	IDs    []uint64 // one for each CPU or thread on which it was opened
 	Layout *abi.Layout
+	// TracingData stands in for the header's, in a header that merges those of several recordings.
+	TracingData []byte
 
 	Leader    int    // the index of the group's leader; its own outside a group
 	GroupName string // on the leader, if the user named the group
