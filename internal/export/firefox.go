@@ -257,35 +257,36 @@ func breakpadID(buildID string) string {
 }
 
 func (f *firefox) Close() error {
-	start := f.arrange()
+	start, writers := f.arrange(), make([]trackWriter, parallel.Workers())
+	err := parallel.NewPrinter(f.out).Print(1+len(f.tracks), func(dst []byte, worker, piece int) []byte {
+		if piece == 0 {
+			return f.appendHead(dst, start)
+		}
+		if writers[worker].firefox = f; piece > 1 {
+			dst = append(dst, ",\n"...)
+		}
+		return writers[worker].append(dst, f.tracks[piece-1])
+	})
+	if err == nil {
+		_, err = io.WriteString(f.out, "]}\n")
+	}
+	return err
+}
+
+// appendHead appends all that comes before the first track.
+func (f *firefox) appendHead(dst []byte, start uint64) []byte {
 	sources := make([]int32, len(f.sources.values))
 	for i, file := range f.sources.values {
 		sources[i] = f.strings.id(safetext.Clean(file))
 	}
-	head, err := json.Marshal(map[string]any{
+	head, _ := json.Marshal(map[string]any{ // every value can be written
 		"meta": f.meta(start), "libs": append([]library{}, f.libraries.values...),
 		"shared": map[string]any{
 			"stringArray": append([]string{}, f.strings.values...),
 			"sources":     map[string]any{"length": len(sources), "filename": sources, "uuid": make([]any, len(sources))},
 		},
 	})
-	if err != nil {
-		return err
-	}
-	if _, err := f.out.Write(append(head[:len(head)-1], `,"threads":[`...)); err != nil {
-		return err
-	}
-	writers := make([]trackWriter, parallel.Workers())
-	err = parallel.NewPrinter(f.out).Print(len(f.tracks), func(dst []byte, worker, index int) []byte {
-		if writers[worker].firefox = f; index > 0 {
-			dst = append(dst, ",\n"...)
-		}
-		return writers[worker].append(dst, f.tracks[index])
-	})
-	if err == nil {
-		_, err = io.WriteString(f.out, "]}\n")
-	}
-	return err
+	return append(append(dst, head[:len(head)-1]...), `,"threads":[`...)
 }
 
 // arrange gives the tracks their names, their ids and their time zero, and returns the time of day then, if known.
