@@ -139,6 +139,12 @@ func TestTopWatchesTheWholeMachine(t *testing.T) {
 	top.await(pid + `:indexer +\[\.\] hash_bytes`)
 	top.end(syscall.SIGINT)
 
+	top = startTop(t, s, "-C", "0", "-s", "cpu,symbol", "-F", "500", "-E", "9999")
+	top.await("^CPU 0,")
+	s.Start("taskset", "-c", "0", program, "200")
+	top.await(`000 +\[\.\] hash_bytes`, "!% +001 ")
+	top.end(syscall.SIGINT)
+
 	top = startTop(t, s, "-U", "-p", pid)
 	if top.await(`\[k\] \w`); strings.Contains(top.end(syscall.SIGINT), "[.]") {
 		t.Errorf("-U left user code in:\n%s", top.text())

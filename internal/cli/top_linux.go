@@ -132,9 +132,7 @@ func (f *topFlags) watch(cmd *cobra.Command) (live *recorder.Live, options recor
 	if options.Events, options.Sampling, err = f.sampling.resolve(cmd.Flags(), options.Target); err != nil {
 		return nil, options, err
 	}
-	if strings.Contains(f.table.sort+f.table.fields, "cpu") {
-		options.Sampling.Fields |= abi.SampleCPU
-	}
+	options.Sampling.Fields |= abi.SampleCPU // for the sort key
 	options.Latency = f.interval() / 3
 	live, err = recorder.Watch(options)
 	if errors.As(err, new(capture.CPUsDenied)) && options.Target.AllCPUs && !f.target.chosen.AllCPUs {
@@ -276,7 +274,7 @@ func (j *topJob) describe(refresh *analyze.Refresh) *tui.Snapshot {
 		j.note(advice)
 	}
 	j.note(j.session.Resolver.Finder.Warnings()...)
-	return &tui.Snapshot{Profile: refresh.Profile, Status: fmt.Sprintf("%s, %d lost", status, lost), Notices: slices.Clip(j.notices)}
+	return &tui.Snapshot{Profile: refresh.Profile, Status: fmt.Sprintf("%s, %d lost", status, lost), Notices: slices.Clip(j.notices), Last: refresh.Last}
 }
 
 // stop ends the sampling, and waits for the pipeline.

@@ -38,7 +38,7 @@ type Options struct {
 	Event      int                  // the leader of the events to start with
 
 	// For a live profile.
-	Updates <-chan *Snapshot // closed after the last
+	Updates <-chan *Snapshot // closed after the last; the browser ends if none has said that it is the last
 	Zeroes  *atomic.Bool     // the browser's switch for dropping old samples at each update
 }
 
@@ -47,6 +47,7 @@ type Snapshot struct {
 	*profile.Profile
 	Status  string   // always in sight
 	Notices []string // shown when they first appear, and with the header
+	Last    bool     // of a live profile
 }
 
 // page is one screenful, between the title and the status line.
@@ -142,14 +143,14 @@ func (b *browser) back() {
 func (b *browser) Init() tea.Cmd { return tea.Batch(tea.RequestBackgroundColor, b.await()) }
 
 func (b *browser) await() tea.Cmd {
-	if b.Updates == nil {
+	if b.Updates == nil || b.latest.Last {
 		return nil
 	}
 	return func() tea.Msg {
 		if snapshot, more := <-b.Updates; more {
 			return snapshot
 		}
-		return nil
+		return tea.Quit()
 	}
 }
 
