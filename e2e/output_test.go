@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -21,24 +22,30 @@ func TestOutputSparesARecordingThatIsNotRead(t *testing.T) {
 	wantText(t, s.expect("flamegraph -i ."), "wrote perf.data.html")
 }
 
-func TestInterruptedExportLeavesNoFile(t *testing.T) {
+func TestSignalledExportOfAPipeIsWholeOrAbsent(t *testing.T) {
 	s := manySamples(t, 10)
-	cmd := s.Command("perfx", "export", "-f", "parquet", "-i", "-", "-o", "out")
-	input, err := cmd.StdinPipe()
-	if err != nil || cmd.Start() != nil {
-		t.Fatal("the export did not start", err)
-	}
-	_, _ = input.Write(s.pipe.Bytes()) // and it waits for more
 	partial := func() bool {
 		names, _ := filepath.Glob(s.Path(".perfx-partial-*"))
 		return len(names) > 0
 	}
-	for deadline := time.Now().Add(30 * time.Second); !partial() && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
-	}
-	began := partial()
-	_ = cmd.Process.Signal(syscall.SIGTERM)
-	if _ = cmd.Wait(); !began || partial() || cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
-		t.Errorf("a file was begun: %v, and is left: %v; %v", began, partial(), cmd.ProcessState)
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
+		cmd := s.Command("perfx", "export", "-f", "parquet", "-i", "-", "-o", "out")
+		input, err := cmd.StdinPipe()
+		if err != nil || cmd.Start() != nil {
+			t.Fatal("the export did not start", err)
+		}
+		_, _ = input.Write(s.pipe.Bytes()) // and it waits for more
+		for deadline := time.Now().Add(30 * time.Second); !partial() && time.Now().Before(deadline); {
+			time.Sleep(10 * time.Millisecond)
+		}
+		began, outlives := partial(), signal == syscall.SIGINT
+		if _ = cmd.Process.Signal(signal); outlives {
+			time.Sleep(100 * time.Millisecond)
+			_ = input.Close()
+		}
+		ended := cmd.Wait()
+		if _, missing := os.Stat(s.Path("out")); !began || partial() || (ended == nil) != outlives || (missing == nil) != outlives {
+			t.Errorf("%v: a partial file was begun: %v, and is left: %v; %v; %v", signal, began, partial(), ended, missing)
+		}
 	}
 }

@@ -27,10 +27,14 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 		return usagef("-o needs a file's name, or - for standard output")
 	}
 	existing, err := os.Stat(path)
+	fatal := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 	for _, input := range inputs {
 		info, _ := os.Stat(input)
 		if input == "-" {
 			info, _ = os.Stdin.Stat()
+		}
+		if info != nil && !info.Mode().IsRegular() && !info.IsDir() {
+			fatal = []os.Signal{syscall.SIGTERM, syscall.SIGHUP} // see outliveInterrupt
 		}
 		if os.SameFile(existing, info) {
 			return usagef("%s is a recording that is being read; give -o another name", path)
@@ -48,7 +52,7 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 		return cmp.Or(write(file), file.Close())
 	}
 	partial := filepath.Join(filepath.Dir(path), ".perfx-partial-"+rand.Text())
-	defer removeAtEnd(partial)()
+	defer removeAtEnd(partial, fatal)()
 	file, err := os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
@@ -59,12 +63,12 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 	return os.Rename(partial, path)
 }
 
-// removeAtEnd removes a file when its result is called, or before a signal ends the process.
-func removeAtEnd(path string) (end func()) {
+// removeAtEnd removes a file when its result is called, or before one of some signals ends the process.
+func removeAtEnd(path string, fatal []os.Signal) (end func()) {
 	signals := make(chan os.Signal, 1)
-	for _, fatal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(fatal) {
-			signal.Notify(signals, fatal)
+	for _, kind := range fatal {
+		if !signal.Ignored(kind) {
+			signal.Notify(signals, kind)
 		}
 	}
 	go func() {
