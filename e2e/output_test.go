@@ -49,3 +49,17 @@ func TestSignalledExportOfAPipeIsWholeOrAbsent(t *testing.T) {
 		}
 	}
 }
+
+func TestOptionsThatWouldDoNothingAreRefused(t *testing.T) {
+	s := manySamples(t, 10)
+	for command, want := range map[string]string{
+		"script -i other -i perf.data": "reads one recording",
+		"export -f folded --lines":     "has no source lines",
+		"flamegraph --prefix .":        "go with --source",
+		"archive --unpack --symfs .":   "does not take --symfs",
+	} {
+		if result := s.Try("perfx", strings.Fields(command)...); result.Status != 2 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("%s: want status 2 and %q, got %+v", command, want, result)
+		}
+	}
+}

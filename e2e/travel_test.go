@@ -229,7 +229,7 @@ func TestArchiveRefusals(t *testing.T) {
 		"archive --all -o x.tar.zst -":       `one regular file`,
 		"archive --unpack":                   `name the archive`,
 		"archive --unpack perf.data":         `not a tar file`,
-		"archive --unpack --all":             `neither --all`,
+		"archive --unpack --all":             `does not take --all`,
 		"archive --unpack cut.tar.bz2":       `cut short`,
 		"report -i cut.tar.bz2":              `cut short`,
 		"archive -o all.tar.bz2 all.tar.bz2": `an archive already`,

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/perfx/perfx/internal/archive"
 	"github.com/perfx/perfx/internal/locate"
@@ -59,8 +60,14 @@ func (f *archiveFlags) run(cmd *cobra.Command, args []string) error {
 		f.input.path = args[0]
 	}
 	if f.unpack {
-		if f.all || f.output != "" {
-			return usagef("--unpack takes neither --all nor -o; --buildid-dir chooses the cache")
+		var unused error
+		cmd.Flags().Visit(func(flag *pflag.Flag) {
+			if !slices.Contains([]string{"unpack", "input", "force", "buildid-dir"}, flag.Name) {
+				unused = usagef("--unpack does not take --%s; --buildid-dir chooses the cache", flag.Name)
+			}
+		})
+		if unused != nil {
+			return unused
 		}
 		return unpackArchive(cmd, cmp.Or(f.input.path, defaultRecording+archiveSuffix), f.input.force)
 	}

@@ -89,6 +89,7 @@ func newExportCommand() *cobra.Command {
 	f.input.registerSeveral(flags, "")
 	f.reading.register(flags, "d")
 	f.reading.registerNameFilters(flags)
+	_ = flags.MarkHidden("ns") // each format has its own unit
 	f.otlp.registerForExport(flags)
 	flags.StringVarP(&f.format, "format", "f", "", "write this `format`")
 	flags.StringVarP(&f.output, "output", "o", "-", "write to this `file`, which for text is compressed if its name ends in .gz; - is standard output")
@@ -123,6 +124,9 @@ func (f *exportFlags) run(cmd *cobra.Command) error {
 	}
 	if format.write == nil {
 		return f.sendOTLP(cmd)
+	}
+	if f.lines && !format.hasLines && cmd.Flags().Changed("lines") {
+		return usagef("%s has no source lines; pprof, firefox and otlp have", format.name)
 	}
 	if err := refuseUnused(cmd, "-f otlp"); err != nil {
 		return err

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -105,6 +104,9 @@ func (f *flamegraphFlags) run(cmd *cobra.Command) error {
 	if err := f.check(); err != nil {
 		return err
 	}
+	if !f.source && (cmd.Flags().Changed("prefix") || cmd.Flags().Changed("prefix-strip")) {
+		return usagef("--prefix and --prefix-strip go with --source")
+	}
 	return f.input.readAll(cmd, &f.reading, func(current *recordings) error {
 		if f.baseline == "" {
 			return f.write(cmd, sampledEvents(current.Header), current)
@@ -138,14 +140,9 @@ func (f *flamegraphFlags) read(in *recordings, grain analyze.Grain) (*web.Record
 	if err != nil {
 		return nil, nil, err
 	}
-	name, gaps := filepath.Base(in.files[0].path), graphGaps(p, stacks)
-	if len(in.files) > 1 {
-		name = fmt.Sprintf("%d recordings", len(in.files))
-	} else if in.files[0].path == "-" {
-		name = "standard input"
-	}
+	gaps := graphGaps(p, stacks)
 	return &web.Recording{
-		Tabulator: p.Tabulate(web.Query(f.reading.filter, f.reading.style)), Name: name, Read: in.Quality.Samples, Lost: in.Quality.Lost(),
+		Tabulator: p.Tabulate(web.Query(f.reading.filter, f.reading.style)), Name: in.title(), Read: in.Quality.Samples, Lost: in.Quality.Lost(),
 		Notes: slices.Concat(sharedDamage(in), in.Quality.Notices(), gaps),
 	}, gaps, nil
 }

@@ -26,7 +26,14 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) register(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.path, "input", "i", "", "read this `file`, a recording or a bundle, or - for standard input (default: a pipe on standard input, else perf.data)")
+	flags.FuncP("input", "i", "read this `file`, a recording or a bundle, or - for standard input (default: a pipe on standard input, else perf.data)",
+		func(path string) error {
+			if f.path != "" && f.path != path {
+				return errors.New("this command reads one recording; report, flamegraph and export merge several")
+			}
+			f.path = path
+			return nil
+		})
 	flags.BoolVarP(&f.force, "force", "f", false, "read a recording that belongs to another user")
 }
 

@@ -218,6 +218,17 @@ func mergeTimes(all, h *perfdata.Header) {
 	}
 }
 
+// title names the input in a heading, with no directory.
+func (in *recordings) title() string {
+	switch {
+	case len(in.files) > 1:
+		return fmt.Sprintf("%d recordings", len(in.files))
+	case in.files[0].path == "-":
+		return "standard input"
+	}
+	return filepath.Base(in.files[0].path)
+}
+
 func (in *recordings) paths() (paths []string) {
 	for _, file := range in.files {
 		paths = append(paths, file.path)

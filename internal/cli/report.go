@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perfx/perfx/internal/analyze"
-	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/view/tui"
 )
@@ -83,7 +82,7 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	}
 	if browses && len(p.Samples) > 0 {
 		plan.report.Kept = in.Quality.Samples // the browser shows for itself what its filters leave
-		err = f.browse(plan, in.Header, p, slices.Concat(in.Damage, in.notices()))
+		err = f.browse(in, plan, p, slices.Concat(in.Damage, in.notices()))
 	} else {
 		err = plan.report.Write(cmd.OutOrStdout(), p.Tabulate(plan.query), in.Header.Events, in.Quality.Lost())
 	}
@@ -100,8 +99,8 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	return nil
 }
 
-func (f *reportFlags) browse(plan *tablePlan, header *perfdata.Header, p *profile.Profile, notices []string) error {
-	options, err := browserOptions(f.input.name(), header, plan, &f.annotation)
+func (f *reportFlags) browse(in *recordings, plan *tablePlan, p *profile.Profile, notices []string) error {
+	options, err := browserOptions(in.title(), in.Header, plan, &f.annotation)
 	if err != nil {
 		return err
 	}
