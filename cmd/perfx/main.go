@@ -8,5 +8,6 @@ import (
 )
 
 func main() {
+	growStack(0)
 	os.Exit(cli.Run(os.Args[1:]))
 }
