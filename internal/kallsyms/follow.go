@@ -47,8 +47,11 @@ func Follow(source io.ReadCloser, buffer []byte) *List {
 	return list
 }
 
-// WaitForText waits until all the text of a list from Follow has arrived.
-func (l *List) WaitForText() { l.reading.Wait() }
+// Complete parses what is left of a list from Follow. It holds up no question while the text is still arriving.
+func (l *List) Complete() {
+	l.reading.Wait()
+	l.await(func() bool { return false }).Unlock()
+}
 
 // Err waits until a list from Follow has shown an address, or says why it will not.
 func (l *List) Err() error {

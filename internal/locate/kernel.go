@@ -36,7 +36,7 @@ func (f *Finder) PrefetchKernel() {
 		defer f.awaitsKernel.Store(false)
 		if path := f.likelyKallsyms(); path != "" {
 			if list := f.startKallsyms(path).value; list != nil {
-				list.WaitForText()
+				list.Complete()
 			}
 		}
 	}()

@@ -18,7 +18,9 @@ type grouping struct {
 }
 
 func newGrouping(items, width int) *grouping {
-	return &grouping{of: make([]int32, items), width: width, seed: maphash.MakeSeed()}
+	const usualGroups = 1 << 15 // room that is not used is not touched
+	values := make([]Value, 0, min(items, usualGroups)*width)
+	return &grouping{of: make([]int32, items), values: values, width: width, seed: maphash.MakeSeed()}
 }
 
 func (g *grouping) tuple(group int32) []Value { return g.values[int(group)*g.width:][:g.width] }
