@@ -63,3 +63,8 @@ func TestOptionsThatWouldDoNothingAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestMissingGuestRecordingNamesItsRecorder(t *testing.T) {
+	s := manySamples(t, 0)
+	wantText(t, s.Try("perfx", "kvm", "stat", "report").Stderr, "perf.data.guest does not exist; make it with 'perfx kvm stat record'")
+}

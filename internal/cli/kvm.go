@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+	"os"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -52,18 +56,22 @@ func underKVM(cmd *cobra.Command, fileFlag, example string) *cobra.Command {
 	cmd.Example = example
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		flags := cmd.Flags()
-		sides := chosenSides(flags)
+		sides, name := chosenSides(flags), bothRecording
 		switch {
 		case sides.NoHost && sides.NoGuests:
 			return usagef("--no-guest leaves nothing; add --host")
 		case fileFlag == "" || flags.Changed(fileFlag):
 			return nil
 		case sides.NoHost:
-			return flags.Set(fileFlag, guestRecording)
+			name = guestRecording
 		case sides.NoGuests:
-			return flags.Set(fileFlag, hostRecording)
+			name = hostRecording
 		}
-		return flags.Set(fileFlag, bothRecording)
+		if _, err := os.Stat(name); fileFlag == "input" && errors.Is(err, os.ErrNotExist) {
+			return fmt.Errorf("%s does not exist; make it with '%s record', given the same --host and --guest, or name a recording with -i FILE",
+				name, cmd.Parent().CommandPath())
+		}
+		return flags.Set(fileFlag, name)
 	}
 	return cmd
 }
