@@ -70,10 +70,10 @@ func TestPublicCorpusHasTheManifestsSamples(t *testing.T) {
 	}
 }
 
-// formatComparable drops white space and what docs/compatibility.md lists: perf's tips, and the names that it takes from
-// the reading machine.
+// formatComparable drops white space and what docs/compatibility.md lists: perf's tips, the names that it takes from
+// the reading machine, and a vDSO with no build id, which perf lists as its own temporary copy.
 func formatComparable(text string) (lines []string) {
-	text = regexp.MustCompile(`(?m)^# Tip:.*$| \([a-z][^)]*\)`).ReplaceAllString(text, "")
+	text = regexp.MustCompile(`(?m)^# Tip:.*$| \([a-z][^)]*\)|^ *(/tmp/perf-vdso\S*|\[vdso\])$`).ReplaceAllString(text, "")
 	for line := range strings.Lines(text) {
 		if words := strings.Fields(line); len(words) > 0 {
 			lines = append(lines, strings.Join(words, " "))
@@ -211,7 +211,10 @@ func TestWhatIsNoRecordingGetsOneMessageWithTheFix(t *testing.T) {
 		"private": {"may not read", "chown"},
 	} {
 		for _, command := range []string{"report", "script", "evlist", "buildid-list"} {
-			got := s.Try("perfx", command, "-i", name)
+			got, want := s.Try("perfx", command, "-i", name), want
+			if name == "folder" && command == "report" { // it merges a folder's recordings
+				want = [2]string{"has no recordings", "perfx record"}
+			}
 			if got.Status != 1 || got.Stdout != "" || strings.Count(got.Stderr, "\n") != 1 || strings.Contains(got.Stderr, "\x1b") ||
 				!strings.Contains(got.Stderr, name) || !strings.Contains(got.Stderr, want[0]) || !strings.Contains(got.Stderr, want[1]) {
 				t.Errorf("%s -i %s: %+v", command, name, got)

@@ -4,9 +4,7 @@ package cli
 
 import "github.com/spf13/cobra"
 
-func recordingCommands() []*cobra.Command { return nil }
-
-func wrappingCommand([]string) *cobra.Command { return nil }
+func recordingCommands() []builder { return nil }
 
 func kvmRecordingCommands() []*cobra.Command { return nil }
 

@@ -49,11 +49,7 @@ func newRoot(args ...string) *cobra.Command {
 		SilenceErrors: true,
 	}
 	registerCacheDir(root)
-	if cmd := wrappingCommand(args); cmd != nil {
-		root.AddCommand(cmd)
-	} else {
-		root.AddCommand(subcommands()...)
-	}
+	root.AddCommand(subcommands(args)...)
 	return root
 }
 

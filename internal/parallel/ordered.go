@@ -8,6 +8,9 @@ import (
 // piecesAhead, for each worker, may wait to be written. A worker then seldom sleeps because another's piece is slow.
 const piecesAhead = 4
 
+// pieceRoom is enough for most pieces. Pages that are not touched cost nothing, while growing leaves garbage behind.
+const pieceRoom = 1 << 20
+
 // Printer formats pieces of text side by side and writes them in order, through a bounded window of buffers.
 type Printer struct {
 	out    io.Writer
@@ -37,6 +40,9 @@ func (p *Printer) Print(n int, format func(dst []byte, worker, index int) []byte
 		}
 		moved.L.Unlock()
 		own := &p.window[index%len(p.window)]
+		if own.text == nil {
+			own.text = make([]byte, 0, pieceRoom)
+		}
 		own.err = Guard(func() error {
 			own.text = format(own.text[:0], worker, index)
 			return nil

@@ -17,6 +17,8 @@ const (
 
 	// A batch comes every 100 ms at the latest, so nothing waits more than 150 ms for the disk.
 	flushInterval = 50 * time.Millisecond
+	// Compression starts afresh at each flush, so it gets longer ones: nothing waits more than 200 ms.
+	compressedFlushInterval = 100 * time.Millisecond
 )
 
 // pipeline is three goroutines, so that neither a slow binary nor a slow disk keeps the rings waiting:
@@ -144,7 +146,7 @@ func (p *pipeline) write() {
 		p.store(samples)
 		if !batch.Last && !p.full && p.rotation.isDue(p.writer) {
 			p.rotate()
-		} else if time.Since(p.flushed) >= flushInterval {
+		} else if p.flushIsDue() {
 			p.flush()
 		}
 		p.backlog.Add(-int64(size))
@@ -197,6 +199,13 @@ func (p *pipeline) fits(size int) bool {
 	}
 	// What still waits to be compressed counts at its full size.
 	return fits() || p.writer.Flush() == nil && fits()
+}
+
+func (p *pipeline) flushIsDue() bool {
+	if p.header.Compression.Level > 0 {
+		return time.Since(p.flushed) >= compressedFlushInterval
+	}
+	return time.Since(p.flushed) >= flushInterval
 }
 
 // flush also ends a round. Rounds are no shorter than this because readers take a record that is two rounds late

@@ -16,7 +16,7 @@ var buildDir string
 
 var (
 	plainBinary = sync.OnceValues(func() (string, error) { return build("plain", "CGO_ENABLED=0") })
-	raceBinary  = sync.OnceValues(func() (string, error) { return build("race", "CGO_ENABLED=1", "-race") })
+	raceBinary  = sync.OnceValues(func() (string, error) { return build("race", "CGO_ENABLED=1", "-race", "-pgo=off") })
 )
 
 // Main is the TestMain of a package that runs the perfx binary.
