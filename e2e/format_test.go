@@ -72,14 +72,9 @@ func TestPublicCorpusHasTheManifestsSamples(t *testing.T) {
 
 // formatComparable drops white space and what docs/compatibility.md lists: perf's tips, the names that it takes from
 // the reading machine, and a vDSO with no build id, which perf lists as its own temporary copy.
-func formatComparable(text string) (lines []string) {
+func formatComparable(text string) []string {
 	text = regexp.MustCompile(`(?m)^# Tip:.*$| \([a-z][^)]*\)|^ *(/tmp/perf-vdso\S*|\[vdso\])$`).ReplaceAllString(text, "")
-	for line := range strings.Lines(text) {
-		if words := strings.Fields(line); len(words) > 0 {
-			lines = append(lines, strings.Join(words, " "))
-		}
-	}
-	return lines
+	return squeezedLines(text)
 }
 
 func TestViewsOfARecordingEqualPerfs(t *testing.T) {

@@ -48,6 +48,8 @@ func TestWrongUsageHasStatusTwo(t *testing.T) {
 		"report --max-stack -1": "max-stack",
 		"script -F +pid,comm":   "give every field",
 		"script -F tmie":        "did you mean time",
+		"export --ns":           "--ns is not supported",
+		"stat --append true":    "give -o too",
 		"evlist extra":          "extra",
 	} {
 		if result := s.Try("perfx", strings.Fields(command)...); result.Status != 2 || result.Stdout != "" || !strings.Contains(result.Stderr, want) {

@@ -134,6 +134,9 @@ type spelling struct {
 func (n *normalizer) spellings() map[string]spelling {
 	all := map[string]spelling{}
 	n.cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Hidden {
+			return // it means nothing to this command, or is only for the configuration to set
+		}
 		all[flag.Name] = spelling{flag: flag}
 		opposite, negative := strings.CutPrefix(flag.Name, "no-")
 		if !negative {

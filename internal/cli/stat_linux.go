@@ -203,6 +203,7 @@ func (f *statFlags) check() error {
 		{len(o.Command.Args) > 0 && slices.Contains([]string{"record", "report"}, o.Command.Args[0]), "stat record and stat report are not supported; keep counts with -j -o FILE, or give a program of that name by its path"},
 		{f.null && len(o.Events) > 0, "-n counts nothing; leave out -e and -d, or -n"},
 		{f.view.JSON && f.view.Separator != "", "-x and -j are two formats; give one of them"},
+		{f.appends && f.output == "", "--append adds to the file that -o names; give -o too"},
 		{f.output != "" && f.logFD > 0, "-o and --log-fd are two places for the counts; give one of them"},
 	} {
 		if rule.broken {

@@ -11,6 +11,7 @@ import (
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/symbol"
+	"github.com/perfx/perfx/internal/view/pad"
 )
 
 // Measure is what the columns of numbers show.
@@ -162,7 +163,7 @@ func (p *speller) appendMeasures(dst []byte, in *annotation.Instruction) []byte 
 		if in != nil && (!p.blankZeros || p.heat(in.Weights) > 0) {
 			text = p.appendMeasure(text, in.Weights[column], column)
 		}
-		dst = appendRight(dst, text, p.cell)
+		dst = pad.Right(dst, text, p.cell)
 	}
 	if p.Timed {
 		dst = appendTiming(dst, in)
@@ -180,7 +181,7 @@ func appendTiming(dst []byte, in *annotation.Instruction) []byte {
 	if in != nil && in.Cycles > 0 {
 		cycles = strconv.AppendUint(nil, in.Cycles, 10)
 	}
-	return appendRight(appendRight(dst, ipc, timingWidth), cycles, timingWidth)
+	return pad.Right(pad.Right(dst, ipc, timingWidth), cycles, timingWidth)
 }
 
 func (p *speller) appendMeasure(dst []byte, weight profile.Weight, column int) []byte {
@@ -195,17 +196,6 @@ func (p *speller) appendMeasure(dst []byte, weight profile.Weight, column int) [
 	return strconv.AppendFloat(dst, p.Percent(weight, column, p.PercentType), 'f', 2, 64)
 }
 
-func appendSpaces(dst []byte, n int) []byte {
-	for range n {
-		dst = append(dst, ' ')
-	}
-	return dst
-}
-
-func appendRight(dst, text []byte, width int) []byte {
-	return append(appendSpaces(dst, width-len(text)), text...)
-}
-
 func (p *speller) appendSource(dst []byte, line annotation.SourceLine) []byte {
 	if line.Missing {
 		return append(dst, safetext.Clean(profile.FormatLine(symbol.Line{File: line.File, Line: line.Number}, p.FullPaths))...)
@@ -213,7 +203,7 @@ func (p *speller) appendSource(dst []byte, line annotation.SourceLine) []byte {
 	if p.LineNumbers {
 		start := len(dst)
 		dst = strconv.AppendInt(dst, int64(line.Number), 10)
-		dst = appendSpaces(dst, max(p.digit, 4)+1-(len(dst)-start))
+		dst = pad.Spaces(dst, max(p.digit, 4)+1-(len(dst)-start))
 	}
 	return append(dst, safetext.Clean(strings.ReplaceAll(line.Text, "\t", "    "))...)
 }
@@ -234,21 +224,21 @@ func (p *speller) appendInstruction(dst []byte, index int) []byte {
 		if in.Jumps > 0 {
 			text = strconv.AppendInt(text, int64(in.Jumps), 10)
 		}
-		dst = append(appendRight(dst, text, p.jumps), ' ')
+		dst = append(pad.Right(dst, text, p.jumps), ' ')
 	}
 	label := cell[:0]
 	if in.Jumps > 0 || p.OffsetLevel >= AtAll || p.OffsetLevel == AtCalls && in.Flow == disasm.Call {
 		label = append(p.appendPlace(label, in.Address), ':')
 	}
-	dst = append(appendRight(dst, label, p.place+1), ' ')
+	dst = append(pad.Right(dst, label, p.place+1), ' ')
 	if p.RawBytes {
-		dst = appendSpaces(fmt.Appendf(dst, "% x", in.Bytes), p.raw+1-3*len(in.Bytes))
+		dst = pad.Spaces(fmt.Appendf(dst, "% x", in.Bytes), p.raw+1-3*len(in.Bytes))
 	}
 	dst = append(append(append(dst, p.arrow(index)...), ' '), safetext.Clean(in.Mnemonic)...)
 	if in.Operands == "" && in.Reference == disasm.NoTarget {
 		return dst
 	}
-	return p.appendOperands(append(appendSpaces(dst, mnemonicWidth-len(in.Mnemonic)), ' '), in)
+	return p.appendOperands(append(pad.Spaces(dst, mnemonicWidth-len(in.Mnemonic)), ' '), in)
 }
 
 func (p *speller) arrow(index int) string {

@@ -4,33 +4,21 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"strconv"
+
+	"github.com/perfx/perfx/internal/view/pad"
 )
 
 // These stand in for fmt, which is ten times too slow for millions of lines.
 
-const spaces = "                                "
-
-func appendPadding(dst []byte, n int) []byte {
-	for ; n > 0; n -= len(spaces) {
-		dst = append(dst, spaces[:min(n, len(spaces))]...)
-	}
-	return dst
-}
-
-// appendRight is %*s.
-func appendRight[T string | []byte](dst []byte, text T, width int) []byte {
-	return append(appendPadding(dst, width-len(text)), text...)
-}
-
 // appendDecimal is %*d.
 func appendDecimal(dst []byte, value uint64, width int) []byte {
 	var digits [20]byte
-	return appendRight(dst, strconv.AppendUint(digits[:0], value, 10), width)
+	return pad.Right(dst, strconv.AppendUint(digits[:0], value, 10), width)
 }
 
 // appendFraction is %0*d, for a value below ten to the power of digits.
 func appendFraction(dst []byte, value uint32, digits int) []byte {
-	dst = append(dst, spaces[:digits]...)
+	dst = pad.Spaces(dst, digits)
 	for at := len(dst) - 1; at >= len(dst)-digits; at-- {
 		dst[at], value = '0'+byte(value%10), value/10
 	}

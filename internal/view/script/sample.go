@@ -10,6 +10,7 @@ import (
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/timeline"
 	"github.com/perfx/perfx/internal/view/dump"
+	"github.com/perfx/perfx/internal/view/pad"
 )
 
 // formatter makes lines for one worker.
@@ -64,7 +65,7 @@ func (f *formatter) thread(p *plan, origin *abi.Origin, comm timeline.CommID) *c
 		if p.stacks {
 			width = 0
 		}
-		text = append(appendRight(text, safetext.Clean(name), width), ' ')
+		text = append(pad.Right(text, safetext.Clean(name), width), ' ')
 	}
 	switch p.fields & (fieldPid | fieldTid) {
 	case fieldPid | fieldTid:

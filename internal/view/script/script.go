@@ -9,6 +9,7 @@ import (
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/tracefmt"
+	"github.com/perfx/perfx/internal/view/pad"
 )
 
 // Options says what to print.
@@ -45,7 +46,7 @@ func Write(out io.Writer, session *analyze.Session, options *Options) error {
 	for i, event := range events {
 		p := &plans[i]
 		p.fields, p.stacks = shown[i], options.Stacks && shown[i].has(fieldIP) && analyze.HasStacks(event)
-		p.name = append(appendRight(nil, safetext.Clean(event.Name), width), ": "...)
+		p.name = append(pad.Right(nil, safetext.Clean(event.Name), width), ": "...)
 		if format := session.Formats.Of(event); format != nil && p.has(fieldTrace) {
 			p.trace = format.Text(false)
 		}

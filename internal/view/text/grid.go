@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/perfx/perfx/internal/safetext"
+	"github.com/perfx/perfx/internal/view/pad"
 )
 
 // grid is a table whose cells are already text.
@@ -44,9 +45,9 @@ func (g *grid) appendLine(dst []byte, cell func(*gridColumn) (text string, left 
 		text, left := cell(&g.columns[at])
 		padding := g.columns[at].width - utf8.RuneCountInString(text)
 		if left {
-			dst = appendSpaces(append(dst, text...), padding)
+			dst = pad.Spaces(append(dst, text...), padding)
 		} else {
-			dst = append(appendSpaces(dst, padding), text...)
+			dst = append(pad.Spaces(dst, padding), text...)
 		}
 	}
 	return append(bytes.TrimRight(dst, " "), '\n')

@@ -12,6 +12,7 @@ import (
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
+	"github.com/perfx/perfx/internal/view/pad"
 )
 
 const (
@@ -147,14 +148,6 @@ func (t *table) appendTitles(dst []byte) []byte {
 	return dst
 }
 
-func appendSpaces(dst []byte, n int) []byte {
-	const spaces = "                                                                "
-	for ; n > 0; n -= len(spaces) {
-		dst = append(dst, spaces[:min(n, len(spaces))]...)
-	}
-	return dst
-}
-
 func (t *table) appendRow(dst []byte, index int) []byte {
 	for at := range t.Layout.Shown {
 		if at > 0 || t.Separator == "" {
@@ -181,7 +174,7 @@ func appendCell(dst []byte, text string, width int) []byte {
 		}
 		width--
 	}
-	return appendSpaces(append(dst, text...), width)
+	return pad.Spaces(append(dst, text...), width)
 }
 
 func (t *table) appendMeasure(dst []byte, at int, row *profile.Row) []byte {
@@ -197,9 +190,9 @@ func (t *table) appendMeasure(dst []byte, at int, row *profile.Row) []byte {
 		if t.Separator == "" {
 			padding = max(1, t.widths[at]-len(number))
 		}
-		dst = append(appendSpaces(dst, padding), number...)
+		dst = append(pad.Spaces(dst, padding), number...)
 	}
-	return appendSpaces(dst, t.widths[at]*len(row.Stats)-(len(dst)-start))
+	return pad.Spaces(dst, t.widths[at]*len(row.Stats)-(len(dst)-start))
 }
 
 func (t *table) writeRows(printer *parallel.Printer) error {
