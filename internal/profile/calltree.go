@@ -3,6 +3,8 @@ package profile
 import (
 	"cmp"
 	"slices"
+
+	"github.com/perfx/perfx/internal/parallel"
 )
 
 // TreeOptions says how to make call trees.
@@ -41,9 +43,9 @@ type Forest struct {
 	labels  *grouping
 	least   float64 // the smallest period that is shown, unless Relative
 
-	frames []int32   // every sample's path, as labels, and then endOfPath
-	ends   []int32   // beside frames, with Histories
-	starts [][]start // by row id
+	frames []int32     // every sample's path, as labels, and then endOfPath
+	ends   []int32     // beside frames, with Histories
+	starts [][][]start // by part of the samples, and then by row id
 
 	listsSamples bool // each endOfPath is followed by its sample's index
 }
@@ -59,59 +61,91 @@ func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
 	if !options.Relative {
 		f.least = float64(options.Whole) * options.Threshold / 100
 	}
-	f.starts = make([][]start, len(t.rowIDs.all.pairs))
-	wantedSites := make([]bool, t.sites.count)
-	for _, row := range rows {
-		if stat := &row.Stats[0]; float64(stat.Children) >= f.least {
-			f.starts[row.id], wantedSites[row.site] = make([]start, 0, stat.stacks), true
+	g := gathering{Forest: f, wantedSites: make([]bool, t.sites.count), wantedFrames: make([]bool, len(t.Frames))}
+	for i := range rows {
+		if float64(rows[i].Stats[0].Children) >= f.least {
+			g.rows, g.wantedSites[rows[i].site] = append(g.rows, &rows[i]), true
 		}
 	}
-	// The trees that start at a few rows need only the samples that pass through those.
-	wantedFrames := make([]bool, len(t.Frames))
 	for site, group := range t.sites.of {
-		wantedFrames[t.siteFrames[site]] = wantedFrames[t.siteFrames[site]] || wantedSites[group]
+		g.wantedFrames[t.siteFrames[site]] = g.wantedFrames[t.siteFrames[site]] || g.wantedSites[group]
 	}
-	isWanted := func(frame FrameID) bool { return wantedFrames[frame] }
-	f.frames = make([]int32, 0, t.pathFrames())
-	given := make([]int32, len(f.starts)) // by row id, one more than its last sample
+	parts := min(parallel.Workers(), maxParts)
+	if options.Histories {
+		parts = 1 // their ends are one list
+	}
+	bound, firstFrames := func(part int) int { return len(t.Samples) * part / parts }, make([]int, parts+1)
+	for part := range parts {
+		firstFrames[part+1] = firstFrames[part] + t.pathFrames(t.Samples[bound(part):bound(part+1)])
+	}
+	f.frames, f.starts = make([]int32, firstFrames[parts]), make([][][]start, parts)
+	_ = parallel.Each(parts, func(_, part int) error { // nothing here can fail
+		f.starts[part] = g.gather(bound(part), bound(part+1), firstFrames[part])
+		return nil
+	})
+	return f
+}
+
+// maxParts bounds the workers that gather paths, since each needs a list for every row.
+const maxParts = 4
+
+// gathering says which rows have trees, and which sites and frames lead to them.
+type gathering struct {
+	*Forest
+	rows                      []*Row
+	wantedSites, wantedFrames []bool
+}
+
+// gather writes the paths of some samples into the forest's frames from an index on, and returns their starts by row id.
+func (g *gathering) gather(from, to, firstFrame int) [][]start {
+	t, frames := g.table, g.frames[:firstFrame]
+	rowIDs := rowIndex{all: t.rowIDs.all, recent: make([]recentRow, t.sites.count)} // all has every row, so it is only read
+	starts := make([][]start, len(rowIDs.all.pairs))
+	for _, row := range g.rows {
+		share := row.Stats[0].stacks * (to - from) / len(t.Samples)
+		starts[row.id] = make([]start, 0, min(share+share/4+1, row.Stats[0].stacks))
+	}
+	given := make([]int32, len(starts)) // by row id, one more than its last sample
 	give := func(s scope, site int32, at start) {
-		if id := t.rowIDs.intern(s, site); f.starts[id] != nil && given[id] <= at.sample {
-			given[id], f.starts[id] = at.sample+1, append(f.starts[id], at)
+		if id := rowIDs.intern(s, site); starts[id] != nil && given[id] <= at.sample {
+			given[id], starts[id] = at.sample+1, append(starts[id], at)
 		}
 	}
+	isWanted := func(frame FrameID) bool { return g.wantedFrames[frame] }
 	var sites []int32
-	for i := range t.Samples {
+	for i := from; i < to; i++ {
 		sample := &t.Samples[i]
 		stack := t.Stack(sample.Stack)
 		s, kept := t.scopeOf(sample, stack)
-		if !kept || len(stack) == 1 || t.column(sample) != 0 || options.FromRow && !slices.ContainsFunc(stack[1:], isWanted) {
+		// The trees that start at a few rows need only the samples that pass through those.
+		if !kept || len(stack) == 1 || t.column(sample) != 0 || g.options.FromRow && !slices.ContainsFunc(stack[1:], isWanted) {
 			continue
 		}
-		first := len(f.frames)
-		f.frames = append(f.appendPath(f.frames, stack[1:], f.labels.of), endOfPath)
-		if options.Histories {
-			f.ends = append(f.appendEnds(f.ends, sample), -1)
+		first := len(frames)
+		frames = append(g.appendPath(frames, stack[1:], g.labels.of), endOfPath)
+		if g.options.Histories {
+			g.ends = append(g.appendEnds(g.ends, sample), -1)
 		}
 		own := t.sites.of[t.ownSite(stack[0])]
-		if !options.FromRow {
+		if !g.options.FromRow {
 			if give(s, own, start{int32(first), int32(i)}); !t.Children {
 				continue
 			}
 		}
-		sites = f.appendPath(sites[:0], stack[1:], t.sites.of)
+		sites = g.appendPath(sites[:0], stack[1:], t.sites.of)
 		for depth, site := range sites {
-			if wantedSites[site] && (t.Children || site == own) {
+			if g.wantedSites[site] && (t.Children || site == own) {
 				give(s, site, start{int32(first + depth), int32(i)})
 			}
 		}
 	}
-	return f
+	return starts
 }
 
-// pathFrames is the size of all the samples' paths together.
-func (p *Profile) pathFrames() (total int) {
-	for i := range p.Samples {
-		stack := p.Stack(p.Samples[i].Stack)
+// pathFrames is the size of some samples' paths together.
+func (p *Profile) pathFrames(samples []Sample) (total int) {
+	for i := range samples {
+		stack := p.Stack(samples[i].Stack)
 		if total += len(stack); len(p.siteFrames) > len(p.Frames) {
 			for _, frame := range stack[1:] {
 				total += int(p.ownSite(frame) - p.firstSite[frame])
@@ -160,15 +194,22 @@ func (f *Forest) NewGrower() *Grower {
 
 // Tree builds a row's tree. Only the branches that are shown cost any time.
 func (g *Grower) Tree(row *Row) (root Node) {
-	starts := g.starts[row.id]
-	if len(starts) > len(g.trails) {
-		g.trails, g.spares = make([]trail, len(starts)), make([]trail, len(starts))
+	count := 0
+	for _, part := range g.starts {
+		count += len(part[row.id])
 	}
-	for i, s := range starts {
-		g.trails[i] = trail{Weight: g.table.Samples[s.sample].Weight, next: s.frame}
-		root.Total.Add(g.trails[i].Weight)
+	if count > len(g.trails) {
+		g.trails, g.spares = make([]trail, count), make([]trail, count)
 	}
-	g.grow(&root, g.trails[:len(starts)], g.spares[:len(starts)])
+	trails := g.trails[:0]
+	for _, part := range g.starts {
+		for _, s := range part[row.id] {
+			weight := g.table.Samples[s.sample].Weight
+			trails = append(trails, trail{Weight: weight, next: s.frame})
+			root.Total.Add(weight)
+		}
+	}
+	g.grow(&root, trails, g.spares[:count])
 	return root
 }
 

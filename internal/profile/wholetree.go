@@ -36,21 +36,21 @@ type CallNode struct {
 func (t *Tabulator) CallTree(event int32, options CallTreeOptions) *CallTree {
 	f := &Forest{
 		table: &Table{Tabulator: t}, options: TreeOptions{CallerFirst: !options.Inverted},
-		labels: t.groupSites(KeysNamed(KeySymbol), t.Style), starts: make([][]start, 1), listsSamples: true,
+		labels: t.groupSites(KeysNamed(KeySymbol), t.Style), starts: [][][]start{{nil}}, listsSamples: true,
 	}
 	tree := &CallTree{Ends: make([]int32, len(t.Samples)), labels: f.labels, sites: t.lowestSites(f.labels)}
 	commands := make([]int32, len(t.Contexts))
 	for id := 0; options.Commands && id < len(commands); id++ {
 		commands[id] = f.labels.intern([]Value{{Text: t.Comm(&t.Contexts[id])}})
 	}
-	f.frames, f.starts[0] = make([]int32, 0, t.pathFrames()+3*len(t.Samples)), make([]start, 0, len(t.Samples))
+	f.frames, f.starts[0][0] = make([]int32, 0, t.pathFrames(t.Samples)+3*len(t.Samples)), make([]start, 0, len(t.Samples))
 	for i := range t.Samples {
 		sample := &t.Samples[i]
 		stack := t.Stack(sample.Stack)
 		if _, kept := t.scopeOf(sample, stack); !kept || t.Contexts[sample.Context].Event != event {
 			continue
 		}
-		f.starts[0] = append(f.starts[0], start{int32(len(f.frames)), int32(i)})
+		f.starts[0][0] = append(f.starts[0][0], start{int32(len(f.frames)), int32(i)})
 		if options.Commands {
 			f.frames = append(f.frames, commands[sample.Context])
 		}
