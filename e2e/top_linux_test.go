@@ -206,7 +206,8 @@ func TestTopInTheBrowser(t *testing.T) {
 	p.press("f")
 	p.await("paused")
 	p.press("o") // once this has been sorted, no update is on its way
-	paused := browserRows(p.await(`\A.*\n.*\n.*` + names[0]))
+	// The hottest function may lead in either order, but only in this one does the next row have time of its own.
+	paused := browserRows(p.await(`\A.*\n.*\n.*` + names[0] + `.*\n.*?% +[1-9]\d*\.\d+%`))
 	if err := target.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
