@@ -169,6 +169,7 @@ func TestStacksAreWholeInGo(t *testing.T) {
 }
 
 func TestStacksCrossCgoCalls(t *testing.T) {
+	testenv.Tool(t, "gcc")
 	t.Setenv("CGO_ENABLED", "1")
 	box := testenv.New(t)
 	program := box.Compile("cgowork", "go", "./testdata/stacks/cgowork")

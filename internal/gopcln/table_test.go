@@ -53,6 +53,10 @@ func TestStrippedProgramsEqualLLVM(t *testing.T) {
 		} {
 			t.Run(filepath.Base(strings.TrimSuffix(compiler, "/bin/go"))+"/"+name, func(t *testing.T) {
 				t.Parallel()
+				if flags != nil {
+					testenv.Tool(t, "gcc")
+					testenv.Tool(t, "ld.lld")
+				}
 				full, stripped := build(t, compiler, flags...)
 				// Go 1.19's own DWARF leaves out what is inlined into wrappers.
 				compare(t, open(t, stripped), full, map[string]int{oldGo: 10}[compiler])
