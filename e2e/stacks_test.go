@@ -150,7 +150,7 @@ func TestStacksAreWholeInRust(t *testing.T) {
 const fromGoMain = `main\.main runtime\.main runtime\.goexit\S* `
 
 // otherGoThreads matches the whole stacks of the collector, the scheduler and signal handlers.
-const otherGoThreads = `|(?:(?:runtime\.|internal/|gogo)\S* |\S*clock_gettime |\[unknown\] )*runtime\.(?:goexit|mstart|mcall|morestack|sigtramp|clone)\S* `
+const otherGoThreads = `|(?:(?:runtime\.|internal/|gogo)\S* |\S*clock_gettime |\[unknown\] )*(?:runtime\.(?:goexit|mstart|mcall|morestack|gogo|sigtramp|clone)|gogo)\S* `
 
 func TestStacksAreWholeInGo(t *testing.T) {
 	for _, flags := range []string{"", "-s -w"} {
