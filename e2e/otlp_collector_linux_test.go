@@ -160,7 +160,9 @@ func (all *collected) add(t *testing.T, request *otlpRequest) {
 				value, _ := sample.Values[0].Float64()
 				all.byType[d.StringTable[p.SampleType.TypeStrindex]+" "+d.StringTable[p.SampleType.UnitStrindex]] += value
 				all.byThread[attributes(sample.AttributeIndices)["thread.name"]] += value
-				all.byLeaf[names[0]] += value
+				// report charges the function that the leaf's inlined calls are in, which is its location's last line.
+				leaf := d.LocationTable[d.StackTable[sample.StackIndex].LocationIndices[0]]
+				all.byLeaf[names[len(leaf.Lines)-1]] += value
 				all.facts[strings.Join(names[:min(2, len(names))], "<")] = true
 			}
 		}
