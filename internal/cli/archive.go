@@ -45,7 +45,7 @@ recording too, and every command reads it with -i. With --unpack, FILE is an arc
 	}
 	flags := cmd.Flags()
 	f.input.register(flags)
-	f.reading.finder.register(flags)
+	f.reading.finder.register(flags, "m")
 	flags.StringVarP(&f.output, "output", "o", "", "write to this `file`, which ends in .tar.bz2 or, for speed, .tar.zst (default: FILE.tar.bz2)")
 	flags.BoolVar(&f.all, "all", false, "put the recording in as well")
 	flags.BoolVar(&f.unpack, "unpack", false, "add an archive's files to the build-id cache")

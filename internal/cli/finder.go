@@ -42,12 +42,12 @@ type finderFlags struct {
 // noModuleTree is the value of a bare --modules, which in perf turns on what is always on here.
 const noModuleTree = "default"
 
-func (f *finderFlags) register(flags *pflag.FlagSet) {
+func (f *finderFlags) register(flags *pflag.FlagSet, modulesLetter string) {
 	o := &f.options
 	flags.StringVar(&o.Symfs, "symfs", "", "look for programs and debug files in this `directory`, a copy of the origin's tree or a flat folder")
 	flags.StringVar(&o.Kallsyms, "kallsyms", "", "take the kernel's symbols from this `file`, a copy of /proc/kallsyms")
 	flags.StringVarP(&o.Vmlinux, "vmlinux", "k", "", "take the kernel's symbols and code from this `file`")
-	flags.StringVar(&o.Modules, "modules", "", "look for kernel modules in this `directory` too")
+	flags.StringVarP(&o.Modules, "modules", modulesLetter, "", "look for kernel modules in this `directory` too")
 	optionalSeparateValue(flags, "modules", noModuleTree)
 	registerGuestFiles(flags, o)
 }

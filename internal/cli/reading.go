@@ -33,9 +33,13 @@ type readingFlags struct {
 	resolver *symbol.Resolver // of the last of several recordings, whose tables the next one inherits
 }
 
-// register adds the options. Only some commands have a letter free for --dsos.
+// register adds the options. Only some commands have letters free for --dsos and --modules.
 func (f *readingFlags) register(flags *pflag.FlagSet, objectsLetter string) {
-	f.finder.register(flags)
+	modulesLetter := ""
+	if objectsLetter != "" {
+		modulesLetter = "m"
+	}
+	f.finder.register(flags, modulesLetter)
 	flags.VarP(nameList{&f.filter.Comms}, "comms", "c", "keep the samples of threads with these names")
 	flags.Var(idList{&f.filter.Pids}, "pid", "keep the samples of these processes")
 	flags.Var(idList{&f.filter.Tids}, "tid", "keep the samples of these threads")

@@ -35,6 +35,6 @@ func newSymbolsCommand() *cobra.Command {
 		},
 	}
 	input.register(cmd.Flags())
-	reading.finder.register(cmd.Flags())
+	reading.finder.register(cmd.Flags(), "m")
 	return cmd
 }

@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/perfx/perfx/internal/testenv"
+)
+
+// flagsInHelp maps each long flag that a help text defines to its letter, if it has one.
+func flagsInHelp(help string) map[string]string {
+	letters := map[string]string{}
+	for _, match := range regexp.MustCompile(`(?m)^ {2,8}(?:(-\w), )?(--[\w-]+)`).FindAllStringSubmatch(help, -1) {
+		letters[match[2]] = match[1]
+	}
+	return letters
+}
+
+// lackedFlags reads the manual's lists of the flags that perfx lacks, by command.
+func lackedFlags(t *testing.T) map[string][]string {
+	t.Helper()
+	page, err := os.ReadFile("../docs/compatibility.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, section, _ := strings.Cut(string(page), "\n## Flags that perfx lacks\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	lists := map[string][]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `perf ?([^`]*)` \\|(.*)").FindAllStringSubmatch(section, -1) {
+		lists[row[1]] = append(lists[row[1]], regexp.MustCompile(`--[\w-]+`).FindAllString(row[2], -1)...)
+	}
+	return lists
+}
+
+func TestEveryFlagOfPerfIsTakenOrListed(t *testing.T) {
+	t.Parallel()
+	s, lists := testenv.New(t), lackedFlags(t)
+	for _, command := range []string{
+		"", "record", "stat", "top", "list", "report", "script", "annotate", "diff", "evlist",
+		"buildid-list", "buildid-cache", "config", "kvm", "kvm stat report",
+	} {
+		run := func(program, options string) string {
+			result := s.Try(program, strings.Fields(command+" "+options)...)
+			return result.Stdout + result.Stderr
+		}
+		theirs, ours := flagsInHelp(run("perf-new", "-h")), flagsInHelp(run("perfx", "--help"))
+		if command == "" {
+			for flag := range strings.FieldsSeq(run("perf-new", "--list-opts")) {
+				theirs[flag] = ""
+			}
+		}
+		if len(theirs) == 0 {
+			t.Errorf("perf %s shows no flags", command)
+		}
+		listed := lists[command]
+		delete(lists, command)
+		for _, flag := range slices.Sorted(maps.Keys(theirs)) {
+			letter, defined := ours[flag]
+			_, negated := ours[strings.Replace("--no-"+flag[2:], "no-no-", "", 1)]
+			switch isListed := slices.Contains(listed, flag); {
+			case isListed && !strings.Contains(run("perfx", flag+"=1 --never-an-option"), flag+" is not supported"):
+				t.Errorf("perf %s %s is listed as lacking, but is not refused", command, flag)
+			case !isListed && !defined && !negated:
+				t.Errorf("perf %s %s is neither taken nor listed", command, flag)
+			case defined && theirs[flag] != "" && letter != theirs[flag]:
+				t.Errorf("perf %s %s lacks its letter %s", command, flag, theirs[flag])
+			}
+		}
+		for _, flag := range listed {
+			if _, exists := theirs[flag]; !exists {
+				t.Errorf("perf %s has no flag %s", command, flag)
+			}
+		}
+	}
+	if len(lists) > 0 {
+		t.Errorf("these lists are of no command that is checked: %v", lists)
+	}
+}
