@@ -59,6 +59,7 @@ func benchmark() error {
 	samply := pflag.String("samply", "", "the samply `program` to compare the Firefox export with")
 	only := pflag.String("only", "", "run the rows whose \"name, input\" matches this regular `expression`")
 	trials := pflag.Int("verdicts", 0, "instead of timing, measure the error rates of perfx compare in this many `trials` of 40 s")
+	watching := pflag.Duration("top", 0, "instead of timing, measure what top costs, for this `duration` in each row")
 	pflag.Parse()
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
@@ -76,6 +77,9 @@ func benchmark() error {
 	}
 	if *trials > 0 {
 		return s.judgeVerdicts(*trials)
+	}
+	if *watching > 0 {
+		return s.compareTops(*watching, wanted)
 	}
 	s.printHeading()
 	var failures []error

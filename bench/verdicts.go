@@ -16,12 +16,19 @@ const (
 	extraWork   = 1.03
 )
 
-// judgeVerdicts counts how often compare calls identical commands different, and how often it finds a little more work.
-func (s *session) judgeVerdicts(trials int) error {
+func (s *session) buildSpin() error {
 	build := exec.Command("g++", "-O2", "-o", "spin", "spin.cc")
 	build.Dir, build.Stderr = s.scratch, os.Stderr
 	if err := build.Run(); err != nil {
 		return fmt.Errorf("building spin.cc: %w", err)
+	}
+	return nil
+}
+
+// judgeVerdicts counts how often compare calls identical commands different, and how often it finds a little more work.
+func (s *session) judgeVerdicts(trials int) error {
+	if err := s.buildSpin(); err != nil {
+		return err
 	}
 	steps := 1e7
 	for range 2 {
