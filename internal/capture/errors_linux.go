@@ -11,6 +11,7 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/event"
+	"github.com/perfx/perfx/internal/launch"
 )
 
 // ErrUnsupported is in the error for an event that this machine cannot count, or not in the way asked.
@@ -114,7 +115,7 @@ func reserveDescriptors(count int) error {
 	}
 	needed := uint64(count + len(numberedEntries("/proc/self/fd")))
 	wanted := needed + spareDescriptors
-	if wanted <= limit.Cur || unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: wanted, Max: max(wanted, limit.Max)}) == nil {
+	if wanted <= limit.Cur || launch.RaiseFileLimit(unix.Rlimit{Cur: wanted, Max: max(wanted, limit.Max)}) {
 		return nil
 	}
 	if needed+spareDescriptors/8 <= limit.Cur {

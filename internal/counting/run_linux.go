@@ -142,7 +142,8 @@ func (r *run) launch() (err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	task := syscall.Gettid()
-	if r.Target.IsWorkload() && (r.NoInherit || r.Delay > 0) {
+	needsHelper := func() bool { return r.child == nil && len(r.Command.Args) > 0 && !launch.CanStart() }
+	if needsHelper() || r.Target.IsWorkload() && (r.NoInherit || r.Delay > 0) {
 		if r.child, err = launch.Prepare(r.Command); err != nil {
 			return err
 		}
@@ -151,6 +152,10 @@ func (r *run) launch() (err error) {
 	}
 	if r.counters, err = r.open(task); err != nil {
 		return err
+	}
+	if needsHelper() { // so many events have raised the limit on descriptors
+		r.set.Close()
+		return r.launch()
 	}
 	if r.pollSignals(); r.Interrupt != nil {
 		return nil

@@ -55,6 +55,7 @@ func Prepare(command Command) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
+	setFileLimit(firstFileLimit()) // the events that needed more are closed
 	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, cannotRun(name, err)
@@ -86,7 +87,7 @@ func startHelper(command Command, path string, socket int) (int, error) {
 }
 
 // Start starts a workload at once, with no helper, for a caller that needs no events opened on its pid.
-// It inherits those that were opened with inherit on the calling thread.
+// It inherits those that were opened with inherit on the calling thread. See CanStart.
 func Start(command Command) (*Child, error) {
 	name := command.Args[0]
 	path, err := find(name)
@@ -133,8 +134,8 @@ func cannotRun(name string, cause error) error {
 func (c *Child) Release() error {
 	defer c.socket.Close()
 	c.released = time.Now()
-	_, _ = c.socket.Write([]byte{1}) // a helper that was killed shows in its status
-	var message gate.Message
+	message := gate.Message{Ignored: ignoredSignals()}
+	_, _ = c.socket.Write(message.Bytes()) // a helper that was killed shows in its status
 	for {
 		if _, err := c.socket.Read(message.Bytes()); err != nil {
 			break // exec closed the other end
