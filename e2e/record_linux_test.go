@@ -227,7 +227,6 @@ func TestRecordLeavesTheWorkloadsDescriptorsAlone(t *testing.T) {
 
 func TestRecordRefusals(t *testing.T) {
 	box := recordBox{testenv.Unprivileged(t), t}
-	box.must(os.Symlink("elsewhere", box.Path("link")))
 	dead := box.Command("true")
 	box.must(dead.Run())
 	refuses := func(args string, status int, message string) {
@@ -259,7 +258,6 @@ func TestRecordRefusals(t *testing.T) {
 	refuses("--overwrite", 2, `--overwrite is not supported`)
 	refuses("-e cpu-clock -b", 1, `branch stack.*leave out -b`)
 	refuses("-o .", 1, `directory`)
-	refuses("-o link", 1, `symbolic link.*-o elsewhere`)
 	refuses("-o no/such/place", 1, `cannot create no/such/place: no such file.*-o`)
 	box.needParanoia()
 	refuses("-a", 1, `no permission to watch whole CPUs.*perf_event_paranoid=0`)

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/symlink"
 )
 
 // writePrivate writes a result to a file that only its owner can read, or for "-" to standard output.
@@ -25,6 +26,14 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 		return write(cmd.OutOrStdout())
 	case "":
 		return usagef("-o needs a file's name, or - for standard output")
+	}
+	isDescriptor := path == "/dev/stdout" || strings.HasPrefix(path, "/dev/fd/")
+	// A link is followed only if the user named it. One that bears a name of our choosing is replaced.
+	if named := cmd.Flags().Lookup("output"); named != nil && named.Changed && named.Value.String() == path && !isDescriptor {
+		var err error
+		if path, err = symlink.Follow(path); err != nil {
+			return err
+		}
 	}
 	existing, err := os.Stat(path)
 	fatal := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
@@ -43,7 +52,6 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 	if isRecording, _ := perfdata.IsRecording(path); isRecording {
 		return usagef("%s is a recording, which this would replace; -i names the file to read, and -o the one to write", path)
 	}
-	isDescriptor := path == "/dev/stdout" || strings.HasPrefix(path, "/dev/fd/")
 	if err == nil && (!existing.Mode().IsRegular() || isDescriptor) {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 		if err != nil {

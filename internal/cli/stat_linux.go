@@ -18,6 +18,7 @@ import (
 	"github.com/perfx/perfx/internal/cpulist"
 	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/launch"
+	"github.com/perfx/perfx/internal/symlink"
 	"github.com/perfx/perfx/internal/view/counts"
 )
 
@@ -243,7 +244,11 @@ func (f *statFlags) openOutput(cmd *cobra.Command) (io.Writer, error) {
 	case f.output == "/dev/stdout": // opened again, a redirected file would lose what the workload wrote
 		return cmd.OutOrStdout(), nil
 	}
-	file, err := os.OpenFile(f.output, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	path, err := symlink.Follow(f.output)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	out := &countsFile{file: file, replace: !f.appends}
 	if !f.view.JSON {
 		out.heading = "# started on " + time.Now().Format(time.ANSIC) + "\n\n"

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/symlink"
 )
 
 // output is where a recording goes. A regular file is written under a hidden name until the workload has
@@ -33,7 +34,13 @@ type output struct {
 
 func openOutput(path string) (*output, error) {
 	o := &output{path: path}
-	info, err := os.Stat(path)
+	if path != "-" {
+		var err error
+		if o.path, err = symlink.Follow(path); err != nil {
+			return nil, err
+		}
+	}
+	info, err := os.Stat(o.path)
 	switch {
 	case path == "":
 		return nil, errors.New("the name after -o is empty; name a file, or - for standard output")
@@ -43,15 +50,15 @@ func openOutput(path string) (*output, error) {
 		fd, err = unix.FcntlInt(os.Stdout.Fd(), unix.F_DUPFD_CLOEXEC, 3)
 		o.file, o.isPipe, o.isStdout = os.NewFile(uintptr(fd), "standard output"), true, true
 	case err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0:
-		o.file, err = os.OpenFile(path, os.O_WRONLY|unix.O_NOCTTY, 0)
+		o.file, err = os.OpenFile(o.path, os.O_WRONLY|unix.O_NOCTTY, 0)
 		stdout, _ := os.Stdout.Stat()
 		o.isPipe, o.isStdout = true, info.Mode()&fs.ModeNamedPipe != 0 && os.SameFile(info, stdout)
 	case err == nil && !info.Mode().IsRegular():
 		return nil, fmt.Errorf("cannot record to %s, which is a directory, a socket or a disk; name a file with -o", path)
+	case err == nil && o.path != path && info.Size() > 0 && !isRecording(o.path):
+		// Whoever made the directory, such as a repository's author, may have put a perf.data there.
+		return nil, fmt.Errorf("%s is a symbolic link to %s, which is not a recording; to replace that, give -o %[2]s", path, o.path)
 	default:
-		if target, err := os.Readlink(path); err == nil {
-			return nil, fmt.Errorf("%s is a symbolic link; record to its target with -o %s", path, target)
-		}
 		err = o.createHidden()
 	}
 	switch {
@@ -64,6 +71,11 @@ func openOutput(path string) (*output, error) {
 		return nil, errors.New("a recording is binary, and would garble this terminal; redirect it, or name a file with -o")
 	}
 	return o, nil
+}
+
+func isRecording(path string) bool {
+	is, _ := perfdata.IsRecording(path)
+	return is
 }
 
 // cause drops the operation and the path, which may be the hidden one.
