@@ -4,53 +4,87 @@ import (
 	"errors"
 	"io"
 	"sync"
+
+	"github.com/perfx/perfx/internal/parallel"
 )
 
-// updateSize is how much text arrives at a time. The kernel prints that much in half a millisecond.
-const updateSize = 64 << 10
+const (
+	// pieceSize is how much text arrives at a time. The kernel prints that much in half a millisecond.
+	pieceSize = 64 << 10
+	// mostAhead is how many pieces may wait to be parsed, if the reader has a core to itself.
+	mostAhead = 128
+)
 
-// update is all the text so far.
-type update struct {
+// piece is the next part of the text.
+type piece struct {
 	text []byte
 	last bool
 	err  error
 }
 
-// Follow reads the running kernel's list into a buffer in the background, and closes the source at its end.
+func readPiece(source io.Reader, buffer []byte) piece {
+	n, err := io.ReadFull(source, buffer)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return piece{buffer[:n], true, nil}
+	}
+	return piece{buffer[:n], err != nil, err}
+}
+
+// arrivals takes pieces from the reader to the parser, and their buffers back.
+type arrivals struct {
+	pieces chan piece
+	spare  chan []byte
+}
+
+// Follow reads the running kernel's list in the background, and closes the source at its end. Some goroutine must
+// then call Complete.
 //
-// Printing that list takes the kernel longer than all the rest of a small report, so nothing holds up the reading:
-// whoever asks a question parses what has arrived, and waits only until the answer is among it. That relies on
-// the kernel's own symbols coming first and by address.
-func Follow(source io.ReadCloser, buffer []byte) *List {
-	const usualSymbols = 1 << 17
-	updates := make(chan update, len(buffer)/updateSize+2)
-	list := newList(usualSymbols)
-	list.arrived = updates
-	list.reading.Go(func() {
+// Printing that list takes the kernel longer than all the rest of a small report, so the reader does nothing else, and
+// a question waits only until its answer has been parsed. That relies on the kernel's own symbols coming first and by address.
+func Follow(source io.ReadCloser) *List {
+	ahead := mostAhead
+	if parallel.Workers() == 1 {
+		ahead = 1
+	}
+	a := &arrivals{make(chan piece, ahead), make(chan []byte, ahead+2)}
+	go func() {
+		defer close(a.pieces)
 		defer source.Close()
-		for size := 0; ; {
-			n, err := io.ReadAtLeast(source, buffer[size:], updateSize)
-			size += n
-			switch {
-			case err == nil:
-				updates <- update{text: buffer[:size]}
-				continue
-			case errors.Is(err, io.ErrShortBuffer):
-				err = errTooLarge
-			case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-				err = nil
+		for last := false; !last; {
+			var buffer []byte
+			select {
+			case buffer = <-a.spare:
+			default:
+				buffer = make([]byte, pieceSize)
 			}
-			updates <- update{buffer[:size], true, err}
-			return
+			next := readPiece(source, buffer)
+			a.pieces <- next
+			last = next.last
 		}
-	})
+	}()
+	list := newList()
+	list.arriving = a
 	return list
 }
 
-// Complete parses what is left of a list from Follow. It holds up no question while the text is still arriving.
-func (l *List) Complete() {
-	l.reading.Wait()
-	l.await(func() bool { return false }).Unlock()
+// Complete parses a list from Follow as it arrives, and copies its text to out. Later calls only wait for the first.
+func (l *List) Complete(out io.Writer) (err error) {
+	l.completed.Do(func() {
+		if l.arriving == nil {
+			return
+		}
+		for next := range l.arriving.pieces {
+			if !l.ended {
+				l.take(next)
+			}
+			if err == nil && l.failure == nil {
+				_, err = out.Write(next.text)
+			}
+			l.arriving.spare <- next.text
+		}
+		l.arriving = nil
+	})
+	return errors.Join(err, l.failure)
 }
 
 // Err waits until a list from Follow has shown an address, or says why it will not.
@@ -59,26 +93,11 @@ func (l *List) Err() error {
 	return l.failure
 }
 
-// Copy writes the text of a list from Follow as it arrives.
-func (l *List) Copy(out io.Writer) error {
-	for written := 0; ; {
-		mutex := l.await(func() bool { return len(l.text) > written })
-		fresh, failure := l.text[written:], l.failure
-		if mutex.Unlock(); len(fresh) == 0 || failure != nil {
-			return failure
-		}
-		if _, err := out.Write(fresh); err != nil {
-			return err
-		}
-		written += len(fresh)
-	}
-}
-
-// await parses until enough reports true or the text ends. It returns the list's mutex, locked.
+// await waits until enough reports true or the text ends. It returns the list's mutex, locked.
 func (l *List) await(enough func() bool) *sync.Mutex {
 	l.mutex.Lock()
-	for l.arrived != nil && !enough() {
-		l.take(<-l.arrived)
+	for !l.ended && !enough() {
+		l.grown.Wait()
 	}
 	return &l.mutex
 }

@@ -3,11 +3,9 @@ package kallsyms
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
-	"sort"
+	"io"
 	"sync"
 )
 
@@ -24,68 +22,82 @@ var ErrHidden = errors.New("its addresses are hidden: they are all zero")
 
 var errTooLarge = errors.New("it is larger than the limit of 128 MB")
 
-// List is the code and data symbols of a kernel and its modules. It is safe for concurrent use.
+// List is the code and data symbols of a kernel and its modules. It keeps none of their text, and is safe for concurrent use.
 type List struct {
 	Kernel *Group
 
-	reading sync.WaitGroup
+	arriving  *arrivals // nil unless the list is from Follow
+	completed sync.Once
 
 	mutex   sync.Mutex
+	grown   sync.Cond
 	modules map[string]*Group
-	text    []byte        // as much as has arrived
-	arrived <-chan update // nil once all has
-	parsed  int           // bytes of text
+	partial []byte // a line whose end has not come
+	size    int    // of the text so far
 	lines   int
 	listed  bool // there was a symbol of any type
 	shown   bool // one of them had an address
+	ended   bool
 	failure error
 }
 
 // Group is the symbols of the kernel itself or of one module.
 type Group struct {
 	list    *List
-	entries []entry // by address, then in the order of the text
+	symbols packed // by address, then in the order of the text
 }
 
-type entry struct {
-	address        uint64
-	nameAt, length uint32
-}
-
-func newList(symbols int) *List {
+func newList() *List {
+	const usualSymbols, usualBytes = 1 << 17, 3 << 19 // room that is not used is not touched
 	list := &List{modules: map[string]*Group{}}
-	list.Kernel = &Group{list, make([]entry, 0, symbols)}
+	list.grown.L = &list.mutex
+	list.Kernel = &Group{list, packed{data: make([]byte, 0, usualBytes), blocks: make([]block, 0, usualSymbols/blockSymbols)}}
 	return list
 }
 
-// Parse reads lines of the form "ADDRESS TYPE NAME [MODULE]", in any order. The result refers to text.
-func Parse(text []byte) (*List, error) {
-	const usualLine = 40
-	if len(text) > MaxSize {
-		return nil, errTooLarge
+// Read parses lines of the form "ADDRESS TYPE NAME [MODULE]", in any order.
+func Read(source io.Reader) (*List, error) {
+	list, buffer := newList(), make([]byte, pieceSize)
+	for !list.ended {
+		list.take(readPiece(source, buffer))
 	}
-	list := newList(len(text) / usualLine)
-	list.take(update{text: bytes.TrimPrefix(text, []byte(byteOrderMark)), last: true})
 	if list.failure != nil {
 		return nil, list.failure
 	}
 	return list, nil
 }
 
-// take parses the lines that an update completes.
-func (l *List) take(u update) {
-	l.text, l.failure = u.text, u.err
-	for l.parsed < len(l.text) && l.failure == nil {
-		line := l.text[l.parsed:]
-		if end := bytes.IndexByte(line, '\n'); end >= 0 {
-			line = line[:end]
-		} else if !u.last {
+// Parse is Read for text in memory.
+func Parse(text []byte) (*List, error) { return Read(bytes.NewReader(text)) }
+
+// take parses the lines that a piece completes.
+func (l *List) take(p piece) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	defer l.grown.Broadcast()
+	text := p.text
+	if l.size == 0 {
+		text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	}
+	if l.size, l.failure = l.size+len(p.text), p.err; l.size > MaxSize {
+		l.failure = errTooLarge
+	}
+	for l.failure == nil {
+		end := bytes.IndexByte(text, '\n')
+		if end < 0 {
 			break
 		}
+		line := text[:end]
+		if text = text[end+1:]; len(l.partial) > 0 {
+			line = append(l.partial, line...)
+			l.partial = line[:0]
+		}
 		l.add(line)
-		l.parsed += len(line) + 1
 	}
-	if u.last || l.failure != nil {
+	if l.partial = append(l.partial, text...); p.last && l.failure == nil {
+		l.add(l.partial)
+	}
+	if p.last || l.failure != nil {
 		l.finish()
 	}
 }
@@ -101,25 +113,24 @@ func (l *List) add(line []byte) {
 	}
 	if l.listed = true; symbol.namesCodeOrData() {
 		l.shown = l.shown || symbol.Address != 0
-		group, nameAt := l.group(symbol.Module), l.parsed+cap(line)-cap(symbol.Name)
-		group.entries = append(group.entries, entry{symbol.Address, uint32(nameAt), uint32(len(symbol.Name))})
+		l.group(symbol.Module).symbols.add(symbol.Address, symbol.Name)
 	}
 }
 
 func (l *List) finish() {
-	l.arrived = nil
+	l.ended, l.partial = true, nil
 	switch {
 	case l.failure != nil:
 		// The last symbol read would cover those that were not.
-		l.Kernel.entries, l.modules = nil, nil
+		l.Kernel.symbols, l.modules = packed{}, nil
 	case !l.listed:
 		l.failure = errors.New("it is empty")
 	case !l.shown:
 		l.failure = ErrHidden
 	}
-	l.Kernel.sort()
+	l.Kernel.symbols.sort()
 	for _, group := range l.modules {
-		group.sort()
+		group.symbols.sort()
 	}
 }
 
@@ -141,59 +152,44 @@ func (l *List) Module(name string) *Group {
 	return l.modules[name]
 }
 
-func (g *Group) sort() {
-	order := func(a, b entry) int {
-		if a.address != b.address {
-			return cmp.Compare(a.address, b.address)
-		}
-		return cmp.Compare(a.nameAt, b.nameAt)
-	}
-	if !slices.IsSortedFunc(g.entries, order) {
-		slices.SortFunc(g.entries, order)
-	}
-}
-
-func (g *Group) name(e entry) []byte { return g.list.text[e.nameAt:][:e.length] }
-
 // Address returns the lowest address of a name.
-func (g *Group) Address(name string) (uint64, bool) {
-	find := func() int {
-		return slices.IndexFunc(g.entries, func(e entry) bool { return int(e.length) == len(name) && string(g.name(e)) == name })
+func (g *Group) Address(name string) (address uint64, ok bool) {
+	searched := 0 // whole blocks
+	defer g.list.await(func() bool {
+		address, ok = g.symbols.find(name, searched)
+		searched = g.symbols.count / blockSymbols
+		return ok
+	}).Unlock()
+	if ok {
+		return address, true
 	}
-	defer g.list.await(func() bool { return find() >= 0 }).Unlock()
-	if i := find(); i >= 0 {
-		return g.entries[i].address, true
-	}
-	return 0, false
+	return g.symbols.find(name, 0)
 }
 
-// awaitPast waits for a symbol above an address, or for the end of the list.
-func (g *Group) awaitPast(address uint64) *sync.Mutex {
-	return g.list.await(func() bool { return len(g.entries) > 0 && g.entries[len(g.entries)-1].address > address })
+// around waits for a symbol above an address, or for the end of the list.
+func (g *Group) around(address uint64) neighbours {
+	defer g.list.await(func() bool { return g.symbols.lastAddress > address }).Unlock()
+	return g.symbols.around(address)
 }
 
 // Next returns the first address of a symbol at or after an address.
 func (g *Group) Next(address uint64) (uint64, bool) {
-	defer g.awaitPast(address).Unlock()
-	i := sort.Search(len(g.entries), func(i int) bool { return g.entries[i].address >= address })
-	if i == len(g.entries) {
-		return 0, false
+	n := g.around(address)
+	if n.name != "" && n.start == address {
+		return address, true
 	}
-	return g.entries[i].address, true
+	return n.end, n.end != 0
 }
 
 // Lookup returns the symbol that covers an address. A symbol ends where the next begins, and the last one with the
 // page after its own. Of several at one address the last listed counts, as in perf.
-func (g *Group) Lookup(address uint64) (name []byte, start, end uint64, ok bool) {
-	defer g.awaitPast(address).Unlock()
-	next := sort.Search(len(g.entries), func(i int) bool { return g.entries[i].address > address })
-	if next == 0 {
-		return nil, 0, 0, false
+func (g *Group) Lookup(address uint64) (name string, start, end uint64, ok bool) {
+	n := g.around(address)
+	if n.name == "" {
+		return "", 0, 0, false
 	}
-	e := g.entries[next-1]
-	end = (e.address+pageSize-1)&^(pageSize-1) + pageSize
-	if next < len(g.entries) {
-		end = g.entries[next].address
+	if n.end == 0 {
+		n.end = (n.start+pageSize-1)&^(pageSize-1) + pageSize
 	}
-	return g.name(e), e.address, end, address < end
+	return n.name, n.start, n.end, address < n.end
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"pgregory.net/rapid"
 )
@@ -101,7 +102,7 @@ func TestLookupFindsTheNearestSymbolBelowInAnyOrder(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, _, _, _ := list.Kernel.Lookup(query); string(got) != want {
+		if got, _, _, _ := list.Kernel.Lookup(query); got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})
@@ -113,9 +114,10 @@ func TestFollowAnswersBeforeTheListEnds(t *testing.T) {
 		fmt.Fprintf(&text, "%016x T function%d\n", 0x1000+16*i, i)
 	}
 	reader, writer := io.Pipe()
-	list := Follow(reader, make([]byte, 1<<20))
+	list, copied, completed := Follow(reader), new(strings.Builder), make(chan error)
+	go func() { completed <- list.Complete(copied) }()
 	_, _ = io.WriteString(writer, text.String())
-	if name, _, _, _ := list.Kernel.Lookup(0x1000 + 16*5000); list.Err() != nil || string(name) != "function5000" {
+	if name, _, _, _ := list.Kernel.Lookup(0x1000 + 16*5000); list.Err() != nil || name != "function5000" {
 		t.Errorf("got %q, %v", name, list.Err())
 	}
 	_, _ = io.WriteString(writer, "ffffffffc0000000 t probe\t[brd]")
@@ -123,11 +125,43 @@ func TestFollowAnswersBeforeTheListEnds(t *testing.T) {
 	if address, _ := list.Module("brd").Address("probe"); address != 0xffffffffc0000000 {
 		t.Errorf("the module's symbol is at %#x", address)
 	}
-
-	list = Follow(io.NopCloser(strings.NewReader(text.String())), make([]byte, 2*updateSize))
-	if name, _, _, ok := list.Kernel.Lookup(0x1000 + 16*9000); ok || !errors.Is(list.Err(), errTooLarge) {
-		t.Errorf("past the buffer: got %q, %v", name, list.Err())
+	if err := <-completed; err != nil || copied.String() != text.String()+"ffffffffc0000000 t probe\t[brd]" {
+		t.Errorf("copied %d bytes of %d and a line, %v", copied.Len(), text.Len(), err)
 	}
+
+	list = Follow(io.NopCloser(io.MultiReader(strings.NewReader(text.String()), iotest.ErrReader(io.ErrClosedPipe))))
+	err := list.Complete(io.Discard)
+	if name, _, _, ok := list.Kernel.Lookup(0x1000 + 16*9000); ok || !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("after a failed read: got %q, %v", name, err)
+	}
+}
+
+func TestPackedNamesComeBackWhole(t *testing.T) {
+	names := rapid.StringMatching(`(__pfx_){0,2}(a_long_common_start_){0,8}[ab_]{1,3}`)
+	rapid.Check(t, func(t *rapid.T) {
+		listed := rapid.SliceOfN(names, 1, 5*blockSymbols).Draw(t, "names")
+		addressOf := func(i int) uint64 { return 1 + uint64(i*i*i)<<20 }
+		var text string
+		for i, name := range listed {
+			text += fmt.Sprintf("%x t %s\n", addressOf(i), name)
+		}
+		list, err := Parse([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, want := range listed {
+			name, start, _, _ := list.Kernel.Lookup(addressOf(i) + 1)
+			if next, _ := list.Kernel.Next(addressOf(i) - 1); name != want || start != addressOf(i) || next != start {
+				t.Fatalf("symbol %d is %q at %#x, and the next is at %#x", i, name, start, next)
+			}
+		}
+		for _, name := range append(listed, names.Draw(t, "other")) {
+			first := slices.Index(listed, name)
+			if address, ok := list.Kernel.Address(name); ok != (first >= 0) || ok && address != addressOf(first) {
+				t.Fatalf("%q is symbol %d, but was found at %#x", name, first, address)
+			}
+		}
+	})
 }
 
 func FuzzParse(f *testing.F) {

@@ -12,9 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
@@ -36,7 +33,7 @@ func (f *Finder) PrefetchKernel() {
 		defer f.awaitsKernel.Store(false)
 		if path := f.likelyKallsyms(); path != "" {
 			if list := f.startKallsyms(path).value; list != nil {
-				list.Complete()
+				_ = list.Complete(io.Discard) // whoever needs the list hears why it failed
 			}
 		}
 	}()
@@ -61,45 +58,30 @@ func (f *Finder) KeepKernel() error {
 	if held, ok := f.cache.Lookup(id, PartKallsyms); id == "" || ok && showsAddresses(held) || !showsAddresses(runningKallsyms) {
 		return nil
 	}
-	list := f.startKallsyms(runningKallsyms)
-	if list.err != nil {
-		return list.err
+	list, err := followKallsyms()
+	if err != nil {
+		return err
 	}
+	defer func() { _ = list.Complete(io.Discard) }() // if the cache has no place for it
 	_, link, _ := EntryPaths(KernelName, id)
-	f.lists.Get(filepath.Join(f.cache.Dir, link, string(PartKallsyms)), func() opened[*kallsyms.List] { return list })
-	return f.cache.store(KernelName, id, PartKallsyms, func(temporary *os.File) error { return list.value.Copy(&backing{file: temporary}) })
-}
-
-// backing copies the running kernel's list to a file, and then maps the file in place of the pages that it has
-// copied. The bytes stay the same, and no longer take 5 MB of every recorder's memory.
-type backing struct {
-	file            *os.File
-	written, mapped int
-}
-
-// Write takes the next part of followKallsyms' buffer, which is a mapping of its own.
-func (b *backing) Write(text []byte) (int, error) {
-	// The newest part stays, as its last line may still have to be parsed.
-	if whole := b.written &^ (os.Getpagesize() - 1); whole > b.mapped {
-		at := unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), b.mapped-b.written)
-		if _, err := unix.MmapPtr(int(b.file.Fd()), int64(b.mapped), at, uintptr(whole-b.mapped), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_FIXED); err == nil {
-			b.mapped = whole
-		}
+	for _, path := range []string{runningKallsyms, filepath.Join(f.cache.Dir, link, string(PartKallsyms))} {
+		f.lists.Get(path, func() opened[*kallsyms.List] { return opened[*kallsyms.List]{value: list} })
 	}
-	n, err := b.file.Write(text)
-	b.written += n
-	return n, err
+	return f.cache.store(KernelName, id, PartKallsyms, func(temporary *os.File) error { return list.Complete(temporary) })
 }
 
 func (f *Finder) startKallsyms(path string) opened[*kallsyms.List] {
 	return f.lists.Get(path, func() (result opened[*kallsyms.List]) {
 		if path == runningKallsyms {
-			result.value, result.err = followKallsyms()
+			if result.value, result.err = followKallsyms(); result.err == nil {
+				go func() { _ = result.value.Complete(io.Discard) }() // the list keeps its error
+			}
 			return result
 		}
-		var text []byte
-		if text, result.err = readText(path, kallsyms.MaxSize); result.err == nil {
-			result.value, result.err = kallsyms.Parse(text)
+		var file *os.File
+		if file, result.err = object.OpenRegular(path); result.err == nil {
+			defer file.Close()
+			result.value, result.err = kallsyms.Read(file)
 		}
 		return result
 	})

@@ -48,20 +48,13 @@ func RunningVDSO() (*object.File, error) {
 	return nil, errors.New("this kernel maps no vDSO")
 }
 
-// followKallsyms starts to read the running kernel's list, into pages that cost nothing until they are filled.
+// followKallsyms starts to read the running kernel's list.
 func followKallsyms() (*kallsyms.List, error) {
 	fd, err := unix.Open(runningKallsyms, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	buffer, err := unix.Mmap(-1, 0, kallsyms.MaxSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
-	if err != nil {
-		return nil, errors.Join(err, unix.Close(fd))
-	}
-	// Another core takes the page faults, which would cost the reader 2 ms.
-	const usualSize = 5 << 20
-	go func() { _ = unix.Madvise(buffer[:usualSize], unix.MADV_POPULATE_WRITE) }()
-	return kallsyms.Follow(busyFile(fd), buffer), nil
+	return kallsyms.Follow(busyFile(fd)), nil
 }
 
 // busyFile is a descriptor whose reads compute and never wait. They do not tell Go's scheduler, which would give the

@@ -156,7 +156,7 @@ type kernelList struct {
 
 func (k kernelList) lookup(address uint64, _ uint32) (Symbol, bool) {
 	name, start, end, ok := k.group.Lookup(address)
-	return Symbol{k.names.Demangle(string(name)), start, end, true}, ok
+	return Symbol{k.names.Demangle(name), start, end, true}, ok
 }
 
 // shifted is an index whose addresses are higher by a constant.
