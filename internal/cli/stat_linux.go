@@ -98,7 +98,7 @@ func (f *statFlags) run(cmd *cobra.Command, workload []string) (err error) {
 		counts.Attrs(cmd.ErrOrStderr(), f.options.Requests())
 	}
 	// The signals stay caught to the end: a second Ctrl-C must not cost the counts.
-	f.options.Signals, _ = launch.Interrupts()
+	f.options.Signals, f.options.AwaitSignals = launch.InterruptsSoon()
 	outcome, err := f.options.Repeat()
 	if outcome.Runs > 0 && (f.interval == 0 || f.summary) {
 		err = errors.Join(err, f.view.Total(outcome.Result))

@@ -30,6 +30,8 @@ type Options struct {
 	Timeout   time.Duration
 	Signals   <-chan os.Signal // from launch.Interrupts
 
+	AwaitSignals func() // from launch.InterruptsSoon, or nil
+
 	Interval      time.Duration
 	IntervalLimit int
 	OnInterval    func(Result) error
@@ -77,7 +79,7 @@ func (o *Options) hook(option, command string) (os.Signal, error) {
 	if command == "" {
 		return nil, nil
 	}
-	plain := Options{Command: launch.Command{Args: []string{"/bin/sh", "-c", command}}, Signals: o.Signals}
+	plain := Options{Command: launch.Command{Args: []string{"/bin/sh", "-c", command}}, Signals: o.Signals, AwaitSignals: o.AwaitSignals}
 	run, err := plain.Once()
 	if err == nil && run.Interrupt == nil && run.Exit.Status != 0 {
 		err = fmt.Errorf("the %s command %q ended with status %d; make it succeed, or end it with '|| true'", option, command, run.Exit.Status)
@@ -156,6 +158,9 @@ func (r *run) launch() (err error) {
 	if needsHelper() { // so many events have raised the limit on descriptors
 		r.set.Close()
 		return r.launch()
+	}
+	if r.AwaitSignals != nil {
+		r.AwaitSignals()
 	}
 	if r.pollSignals(); r.Interrupt != nil {
 		return nil

@@ -3,6 +3,7 @@ package launch
 import (
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -10,12 +11,27 @@ import (
 
 // Interrupts catches SIGINT, SIGTERM and SIGHUP until stop is called. Under nohup, SIGHUP stays ignored.
 func Interrupts() (signals <-chan os.Signal, stop func()) {
-	caught := make(chan os.Signal, 4)
+	caught := make(chan os.Signal, interruptQueue)
+	catch(caught)
+	return caught, func() { signal.Stop(caught) }
+}
+
+// InterruptsSoon is Interrupts for a caller with other work to do, since Go starts two threads for signals.
+// They are caught for good, from no later than the return of await.
+func InterruptsSoon() (signals <-chan os.Signal, await func()) {
+	caught := make(chan os.Signal, interruptQueue)
+	var catching sync.WaitGroup
+	catching.Go(func() { catch(caught) })
+	return caught, catching.Wait
+}
+
+const interruptQueue = 4
+
+func catch(caught chan<- os.Signal) {
 	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(caught, syscall.SIGHUP)
 	}
-	return caught, func() { signal.Stop(caught) }
 }
 
 // Forward passes on a signal that we caught. Ctrl-C is left out, because the terminal has already sent it to
