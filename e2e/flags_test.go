@@ -41,7 +41,7 @@ func TestEveryFlagOfPerfIsTakenOrListed(t *testing.T) {
 	s, lists := testenv.New(t), lackedFlags(t)
 	for _, command := range []string{
 		"", "record", "stat", "top", "list", "report", "script", "annotate", "diff", "evlist",
-		"buildid-list", "buildid-cache", "config", "kvm", "kvm stat report",
+		"buildid-list", "buildid-cache", "config", "kvm", "kvm stat report", "version",
 	} {
 		run := func(program, options string) string {
 			result := s.Try(program, strings.Fields(command+" "+options)...)

@@ -17,6 +17,14 @@ import (
 // ErrUnsupported is in the error for an event that this machine cannot count, or not in the way asked.
 var ErrUnsupported = errors.New("not supported")
 
+// Denied is the error for an event that the kernel, or a sandbox, will not open for this user.
+type Denied struct{ Cause error }
+
+func (d Denied) Error() string { return d.Cause.Error() + "\n" + seeDoctor }
+func (d Denied) Unwrap() error { return d.Cause }
+
+const seeDoctor = "Run 'perfx doctor' to see what this machine allows you."
+
 // CPUsDenied is the error for a user who may not watch whole CPUs.
 type CPUsDenied struct{ error }
 
@@ -45,9 +53,9 @@ func explain(err error, e *event.Event, at Place) error {
 	case is(unix.ESRCH):
 		return errTargetGone
 	case isDenied(err):
-		return explainDenial(e, at)
+		return Denied{explainDenial(e, at)}
 	case is(unix.ENOSYS):
-		return errors.New("this kernel, or the sandbox around us, has no perf_event_open; use a kernel built with CONFIG_PERF_EVENTS")
+		return Denied{errors.New("this kernel, or the sandbox around us, has no perf_event_open; use a kernel built with CONFIG_PERF_EVENTS")}
 	case is(unix.EMFILE, unix.ENFILE):
 		return fmt.Errorf("no descriptor is left for event %s; raise 'ulimit -n', or watch fewer threads or events", e.Name)
 	case is(unix.EBUSY):
@@ -95,14 +103,26 @@ func explainDenial(e *event.Event, at Place) error {
 		return needs("read tracepoint "+e.Name, -1, "")
 	case e.Attr.Has(abi.AttrNamespaces) || e.Attr.Type > abi.TypeBreakpoint:
 		return fmt.Errorf("no permission to open %s with these options; run as root, or with CAP_PERFMON", e.Name)
-	case len(StatusField(os.Getpid(), "Seccomp")) == 0 || StatusField(os.Getpid(), "Seccomp")[0] == "0":
+	case !UnderSeccomp():
 		return fmt.Errorf("no permission to watch process %d, which is set-user-id or closed to debuggers; run as root", at.Thread.Pid)
 	}
 	return fmt.Errorf("no permission to open %s: a container or a security policy forbids it; grant CAP_PERFMON (docker run --cap-add PERFMON)", e.Name)
 }
 
+// UnderSeccomp reports whether a filter screens our system calls.
+func UnderSeccomp() bool {
+	mode, _ := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0) // a kernel that refuses has no filters
+	return mode > 0
+}
+
 // spareDescriptors are kept free for files, pipes and the binaries being copied.
 const spareDescriptors = 128
+
+// DescriptorsToSample is the limit on open files under which one event can be sampled in that many threads.
+func DescriptorsToSample(threads, cpus int) int {
+	const perThreadAndCPU = 2 // the event, and the one for the sideband
+	return threads*cpus*perThreadAndCPU + spareDescriptors
+}
 
 // reserveDescriptors makes room for that many more. Go has already raised the soft limit to the hard one.
 func reserveDescriptors(count int) error {

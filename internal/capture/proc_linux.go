@@ -47,8 +47,8 @@ func StatusField(id int, name string) []string {
 	return strings.Fields(line)
 }
 
-// procIsOurs reports whether /proc numbers processes as the kernel's calls and records do for us.
-func procIsOurs() bool {
+// ProcIsOurs reports whether /proc numbers processes as the kernel's calls and records do for us.
+func ProcIsOurs() bool {
 	self, _ := os.Readlink("/proc/self")
 	return self == strconv.Itoa(os.Getpid())
 }

@@ -54,7 +54,7 @@ func mapRing(fd, pages int) (*ring, error) {
 	mapping, err := unix.Mmap(fd, 0, (1+pages)*pageSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, ringError{fmt.Errorf("cannot lock %d KB for each CPU's buffer (%w); use a smaller -m, stop your other recorders, "+
-			"or raise 'ulimit -l' or kernel.perf_event_mlock_kb", pages*pageSize>>10, err)}
+			"or raise 'ulimit -l' or kernel.perf_event_mlock_kb\n%s", pages*pageSize>>10, err, seeDoctor)}
 	}
 	// The first page is a struct perf_event_mmap_page.
 	return &ring{mapping: mapping, control: (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapping[0])), data: mapping[pageSize:]}, nil
@@ -92,12 +92,15 @@ func (r *ring) drain(visit func(header abi.Header, record []byte)) {
 
 // Sizes of rings, in bytes.
 const (
-	sidebandRing     = 512 << 10
-	smallestDefault  = 512 << 10
-	largestDefault   = 32 << 20
-	allDefaultRings  = 512 << 20
-	smallestFallback = 16 << 10
+	sidebandRing       = 512 << 10
+	smallestDefault    = 512 << 10
+	LargestDefaultRing = 32 << 20
+	allDefaultRings    = 512 << 20
+	smallestFallback   = 16 << 10
 )
+
+// LockedPerCPU is the memory that a stream with rings of that size locks for each CPU.
+func LockedPerCPU(ringSize int) int { return ringSize + sidebandRing + 2*os.Getpagesize() }
 
 // defaultRingSize is enough to go unread for an eighth of a second.
 func defaultRingSize(attrs []*abi.Attr, cpus int) int {
@@ -118,7 +121,7 @@ func defaultRingSize(attrs []*abi.Attr, cpus int) int {
 		perSecond += rate * (size + int(attr.SampleStackUser))
 	}
 	size := smallestDefault
-	for size < perSecond/8 && size < largestDefault && size*2*cpus <= allDefaultRings {
+	for size < perSecond/8 && size < LargestDefaultRing && size*2*cpus <= allDefaultRings {
 		size *= 2
 	}
 	return size

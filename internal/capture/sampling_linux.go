@@ -29,7 +29,7 @@ const (
 
 // Default rates, in samples a second.
 const (
-	defaultFrequency     = 4000
+	DefaultFrequency     = 4000
 	defaultAutoFrequency = 1000
 )
 
@@ -128,7 +128,7 @@ func (o *Sampling) setRate(e *event.Event, graph CallGraph) {
 	case graph == CallGraphAuto:
 		frequency = defaultAutoFrequency
 	default:
-		frequency = defaultFrequency
+		frequency = DefaultFrequency
 	}
 	e.Attr.Set(abi.AttrFreq, period == 0)
 	e.Attr.SamplePeriod = cmp.Or(period, min(frequency, MaxFrequency()))

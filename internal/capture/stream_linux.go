@@ -27,6 +27,7 @@ type Stream struct {
 	Events   []Sampled
 	Scope    *Scope
 	RingSize int // bytes for each CPU
+	Wanted   int // RingSize before any limit on locked memory cut it
 	Totals   Totals
 
 	sampling          Sampling
@@ -116,9 +117,9 @@ func openStream(parsed []event.Event, scope *Scope, sampling Sampling) (*Stream,
 		attrs = append(attrs, &events[i].Attr)
 	}
 	size := cmp.Or(sampling.RingPages*os.Getpagesize(), defaultRingSize(attrs, len(scope.Watched)))
-	sidebandSize, retries := sidebandRing, attachRetries
+	wanted, sidebandSize, retries := size, sidebandRing, attachRetries
 	for {
-		s := &Stream{Scope: scope, RingSize: size, sampling: sampling, samplers: &Set{}, tracker: &Set{}, wake: -1}
+		s := &Stream{Scope: scope, RingSize: size, Wanted: wanted, sampling: sampling, samplers: &Set{}, tracker: &Set{}, wake: -1}
 		if err = s.open(events, sidebandSize); err == nil && (retries == 0 || !scope.findNewThreads()) {
 			return s, nil
 		}

@@ -59,7 +59,7 @@ func (t Target) Resolve(workload int) (*Scope, error) {
 	case err != nil:
 	case t.IsWorkload():
 		s.Threads = []Thread{{workload, workload}}
-	case t.HasTasks() && !procIsOurs():
+	case t.HasTasks() && !ProcIsOurs():
 		err = errors.New("/proc is not that of this pid namespace, so it describes other processes; " +
 			"run 'mount -t proc proc /proc' in the namespace, or run perfx outside it")
 	case t.HasTasks():
@@ -191,14 +191,12 @@ func (s *Scope) findCgroups() error {
 
 // cgroupRoot finds the hierarchy with the perf_event controller, which cgroup2 has unless a version 1 mount took it.
 func cgroupRoot() (root string) {
-	mounts, _ := os.ReadFile("/proc/self/mounts")
-	for line := range strings.Lines(string(mounts)) {
-		switch fields := strings.Fields(line); {
-		case len(fields) < 4:
-		case fields[2] == "cgroup" && slices.Contains(strings.Split(fields[3], ","), "perf_event"):
-			return fields[1]
-		case fields[2] == "cgroup2" && root == "":
-			root = fields[1]
+	for _, mount := range Mounts() {
+		switch {
+		case mount.HasController("perf_event"):
+			return mount.Point
+		case mount.Type == "cgroup2" && root == "":
+			root = mount.Point
 		}
 	}
 	return root

@@ -38,7 +38,7 @@ func optionalSeparateValue(flags *pflag.FlagSet, name, absent string) {
 // normalize finds the subcommand, and rewrites perf's styles of option as the one that pflag cannot misread:
 // --name=value, with the other words after "--".
 func normalize(root *cobra.Command, args []string) (*cobra.Command, []string, error) {
-	if len(args) > 0 && slices.Contains([]string{"help", "completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}, args[0]) {
+	if isCompletionRequest(args) || len(args) > 0 && (args[0] == "help" || args[0] == "completion") {
 		return root, args, nil
 	}
 	n := normalizer{rest: args}

@@ -25,6 +25,7 @@ func subcommands(args []string) (commands []*cobra.Command) {
 		{"buildid-list", newBuildIDListCommand},
 		{"archive", newArchiveCommand},
 		{"kvm", newKVMCommand},
+		{"version", newVersionCommand},
 	}...)
 	for _, b := range builders {
 		if len(args) > 0 && args[0] == b.name {

@@ -9,5 +9,6 @@ func recordingCommands() []builder {
 		{"stat", newStatCommand},
 		{"compare", newCompareCommand},
 		{"list", newListCommand},
+		{"doctor", newDoctorCommand},
 	}
 }

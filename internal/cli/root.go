@@ -49,9 +49,19 @@ func newRoot(args ...string) *cobra.Command {
 		SilenceErrors: true,
 	}
 	registerCacheDir(root)
-	root.AddCommand(subcommands(args)...)
+	commands := subcommands(args)
+	if root.AddCommand(commands...); len(commands) > 1 {
+		root.Version = versionText()
+		root.Flags().BoolP("version", "v", false, "print the version")
+	}
+	if isCompletionRequest(args) {
+		prepareCompletion(root)
+	}
 	return root
 }
+
+// Commands returns the whole tree of commands, for those who describe it.
+func Commands() *cobra.Command { return newRoot() }
 
 // Run runs a command line, without the program's name, and returns the exit status.
 func Run(args []string) int {

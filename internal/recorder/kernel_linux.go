@@ -47,7 +47,7 @@ func (k *keeper) describeKernel() (records []byte) {
 		return nil
 	}
 	text := abi.Mmap{Path: locate.KernelName + textSymbol, BuildID: []byte(locate.RunningKernelID())}
-	if text.Start = textAddress(); text.Start == 0 {
+	if text.Start = KernelAddress(); text.Start == 0 {
 		k.kernelHidden = true
 		text.Start, text.Len = kernelHalf, ^uint64(kernelHalf)
 		return k.appendKernelMaps(nil, text)
@@ -102,8 +102,8 @@ func liveSymbols(yield func(kallsyms.Line) bool) {
 	}
 }
 
-// textAddress returns where the kernel starts, or 0 if it does not say.
-func textAddress() uint64 {
+// KernelAddress returns where the kernel starts, or 0 if it does not say.
+func KernelAddress() uint64 {
 	for symbol := range liveSymbols {
 		if string(symbol.Name) == textSymbol {
 			return symbol.Address
