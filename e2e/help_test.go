@@ -43,7 +43,7 @@ func TestWrongUsageHasStatusTwo(t *testing.T) {
 	s := testenv.New(t)
 	for command, want := range map[string]string{
 		"reprot":                "did you mean report",
-		"report --hierarchy":    "--hierarchy is not supported",
+		"report --stitch-lbr":   "--stitch-lbr is not supported",
 		"report -g sideways":    "sideways",
 		"report --max-stack -1": "max-stack",
 		"script -F +pid,comm":   "give every field",

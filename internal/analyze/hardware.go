@@ -73,6 +73,9 @@ func (h *hardwareAdder) trait(s *Sample) profile.Trait {
 	if parts.Has(profile.PageSizes) {
 		t.DataPageSize, t.CodePageSize = s.DataPageSize, s.CodePageSize
 	}
+	if parts.Has(profile.Circumstances) {
+		h.addCircumstances(&t, parts)
+	}
 	if parts.Has(profile.TraceTexts) {
 		t.Texts = h.internTraced(h.Traced)
 	}

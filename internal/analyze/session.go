@@ -32,6 +32,7 @@ type Options struct {
 	Wall       bool // count waits and the clock's samples as one event
 	CPUs       []int
 	Times      []TimeRange
+	Switch     *Switch
 }
 
 // Session is one pass over one recording.
@@ -58,6 +59,9 @@ type Session struct {
 	held    heldText
 
 	branchDepth int
+	switching   *switching // nil without a Switch
+	observers   []observer
+	circumstances
 }
 
 // NewSession prepares to read a source, with the files that a finder finds.
@@ -73,6 +77,9 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 		if err := s.joinWaits(); err != nil {
 			return nil, err
 		}
+	}
+	if options.Switch != nil {
+		s.switching = &switching{Switch: *options.Switch}
 	}
 	s.findWaits(source.Header())
 	const clockMonotonic = 1 // on Linux
@@ -130,6 +137,9 @@ func (s *Session) worker(number int) *Worker {
 // apply takes in a record other than a sample.
 func (s *Session) apply(r ref) {
 	event, record := s.other(r)
+	for _, observe := range s.observers {
+		observe(abi.DecodeHeader(s.Header.Order, record), event, record, r.time)
+	}
 	switch kind := abi.DecodeHeader(s.Header.Order, record).Type; kind {
 	case abi.RecordLost, abi.RecordLostSamples, abi.RecordThrottle:
 		s.Quality.note(kind, event.Layout, record)

@@ -118,6 +118,9 @@ func (p *pass) take(batch *perfdata.Batch) {
 	if p.untimed {
 		p.timeByPosition(c)
 	}
+	if p.switching != nil {
+		p.switching.collect(c)
+	}
 	p.counters.read(c, p.Header)
 	if p.options.Stacks {
 		p.deferred.collect(c, p.Header)
@@ -161,6 +164,9 @@ func (p *pass) flush(until uint64) error {
 	due := p.others[:countUntil(p.others, until)]
 	for _, r := range due {
 		p.apply(r)
+	}
+	if p.switching != nil {
+		p.switching.settle(until)
 	}
 	if joined := p.deferred.join(p.Header, until); joined != nil {
 		p.chunks.add(joined)

@@ -47,7 +47,7 @@ type Worker struct {
 }
 
 func newWorker(s *Session) *Worker {
-	return &Worker{picky: len(s.options.CPUs)+len(s.options.Times) > 0, Session: s, cursor: s.Timeline.NewCursor(), unwinder: s.tables.NewUnwinder()}
+	return &Worker{picky: len(s.options.CPUs)+len(s.options.Times) > 0 || s.switching != nil, Session: s, cursor: s.Timeline.NewCursor(), unwinder: s.tables.NewUnwinder()}
 }
 
 // Frame returns one of the worker's frames.
@@ -94,7 +94,7 @@ func (w *Worker) decode(c *chunk, entry *perfdata.Entry) bool {
 		w.quality.Malformed++
 		return false
 	}
-	if w.quality.Samples++; w.picky && !w.wantsSample(s) {
+	if w.quality.Samples++; w.picky && !(w.wantsSample(s) && w.switching.keeps(entry)) {
 		return false
 	}
 	w.time, w.context = entry.Time, w.cursor.At(s.Pid, s.Tid, entry.Time)

@@ -3,12 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
+	"github.com/spf13/pflag"
 
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/annotation"
@@ -25,7 +24,7 @@ type annotateFlags struct {
 	reading    readingFlags
 	annotation annotationFlags
 
-	symbol, color               string
+	symbol                      string
 	browser, group, skipMissing bool
 	percentLimit                float64
 }
@@ -65,33 +64,29 @@ func newAnnotateCommand() *cobra.Command {
 	optionalValue(flags, "stdio", "true")
 	flags.BoolVar(&f.browser, "stdio2", false, "print labels and arrows, as the browser does")
 	registerBrowser(flags)
-	flags.StringVar(&f.color, "stdio-color", "auto", "`when` to color hot instructions: auto, always or never")
-	optionalSeparateValue(flags, "stdio-color", "always")
+	registerColor(flags)
 	flags.BoolVar(&f.group, "group", false, "show all events side by side; --no-group gives each its own listing")
 	flags.Var((*shareValue)(&f.percentLimit), "percent-limit", "leave out functions with less than this `percent` of all samples")
 	flags.BoolVar(&f.skipMissing, "skip-missing", false, "say nothing of functions whose code cannot be found")
-	flags.Bool("skip-empty", true, "leave out events that have no samples, as is always done")
+	settled(flags, "skip-empty", "leave out events that have no samples")
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print no notices")
 	return cmd
 }
 
-func (f *annotateFlags) page() (*annotate.Page, error) {
+func (f *annotateFlags) page(flags *pflag.FlagSet) (*annotate.Page, error) {
 	page := &annotate.Page{Style: annotate.PlainStyle(), Browser: f.browser}
 	if f.browser {
 		page.Style = annotate.BrowserStyle()
 	}
 	page.FullPaths = f.reading.style.SourcePaths
 	page.Style = f.annotation.style(page.Style)
-	onTerminal := term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == ""
 	var err error
-	if page.Color, err = choose("choices", f.color, map[string]bool{"auto": onTerminal, "always": true, "never": false}); err != nil {
-		return nil, usagef("--stdio-color: %w", err)
-	}
-	return page, nil
+	page.Color, err = wantsColor(flags)
+	return page, err
 }
 
 func (f *annotateFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
-	page, err := f.page()
+	page, err := f.page(cmd.Flags())
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -98,9 +99,18 @@ func (n *normalizer) enter(cmd *cobra.Command) {
 func (n *normalizer) descend(name string) bool {
 	index := slices.IndexFunc(n.cmd.Commands(), func(c *cobra.Command) bool { return c.Name() == name || c.HasAlias(name) })
 	if index >= 0 {
+		n.keepAtRoot()
 		n.enter(n.cmd.Commands()[index])
 	}
 	return index >= 0
+}
+
+// keepAtRoot sets the options that only go before a command's name, which cobra would give to that command.
+func (n *normalizer) keepAtRoot() {
+	n.options = slices.DeleteFunc(n.options, func(option string) bool {
+		name, value, _ := strings.Cut(option[2:], "=")
+		return !n.cmd.HasParent() && (name == paginateFlag || name == noPagerFlag) && n.cmd.Flags().Set(name, cmp.Or(value, "true")) == nil
+	})
 }
 
 // isSwitch reports whether a flag takes no value.

@@ -103,6 +103,8 @@ func checkColumn(column *text.Column, header *perfdata.Header, mode profile.Trai
 		return usagef("the key %s is for a report on branches: record with -b, and report with -b", column.Name)
 	case missing.Has(profile.Histories):
 		return usagef("the key %s needs --branch-history", column.Name)
+	case column.Parts.Has(profile.Parallelism) && !analyze.HasSwitches(header):
+		return errNoSwitches
 	case mode == profile.Accesses:
 		return nil // its usual keys go beyond what many processors record
 	}
@@ -112,6 +114,8 @@ func checkColumn(column *text.Column, header *perfdata.Header, mode profile.Trai
 		option string
 	}{
 		{profile.Weights, abi.SampleWeight | abi.SampleWeightStruct, "-W"},
+		{profile.Cgroups, abi.SampleCgroup, "--all-cgroups"},
+		{profile.Sockets, abi.SampleCPU, "--sample-cpu or -a"},
 		{profile.DataSources, abi.SampleDataSrc, "-d"},
 		{profile.DataAddresses, abi.SampleAddr, "-d"},
 		{profile.PhysicalAddresses, abi.SamplePhysAddr, "perf's --phys-data"},

@@ -16,6 +16,7 @@ import (
 type inspectFlags struct {
 	header, headerOnly, full bool
 	stats, dump              bool
+	tasks, mappings          bool
 }
 
 func (f *inspectFlags) register(flags *pflag.FlagSet) {
@@ -27,13 +28,17 @@ func (f *inspectFlags) register(flags *pflag.FlagSet) {
 
 func (f *inspectFlags) registerStats(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.stats, "stats", false, "count the records of each type and the samples of each event")
+	flags.BoolVar(&f.tasks, "tasks", false, "show the tree of processes and threads")
+	flags.BoolVar(&f.mappings, "mmaps", false, "show that tree with each thread's mappings")
 }
+
+func (f *inspectFlags) coversAll() bool { return f.dump || f.stats || f.tasks || f.mappings }
 
 // show prints what the options ask for, and reports whether that is the command's whole result.
 func (f *inspectFlags) show(cmd *cobra.Command, r *perfdata.Reader) (done bool, err error) {
 	for _, filter := range []string{"time", "cpu", "comms", "pid", "tid", "dsos", "symbols"} {
-		if (f.dump || f.stats) && cmd.Flags().Changed(filter) {
-			notice(cmd, "--%s has no effect here: -D and --stats cover every record", filter)
+		if f.coversAll() && cmd.Flags().Changed(filter) {
+			notice(cmd, "--%s has no effect here: -D, --stats and --tasks cover every record", filter)
 		}
 	}
 	out := cmd.OutOrStdout()
@@ -43,6 +48,10 @@ func (f *inspectFlags) show(cmd *cobra.Command, r *perfdata.Reader) (done bool, 
 	switch {
 	case err != nil || f.headerOnly:
 		return true, err
+	case (f.tasks || f.mappings) && (f.dump || f.stats):
+		return true, usagef("--tasks and --mmaps go with neither --stats nor -D")
+	case f.tasks || f.mappings:
+		return true, showTasks(cmd, r, f.mappings)
 	case f.dump:
 		return true, dump.Write(out, r)
 	case f.stats:
@@ -51,9 +60,21 @@ func (f *inspectFlags) show(cmd *cobra.Command, r *perfdata.Reader) (done bool, 
 	return false, nil
 }
 
+func showTasks(cmd *cobra.Command, r *perfdata.Reader, mappings bool) error {
+	session, err := new(readingFlags).open(cmd, r, false)
+	if err != nil {
+		return err
+	}
+	tasks, err := session.Tasks()
+	if err != nil {
+		return err
+	}
+	return dump.WriteTasks(cmd.OutOrStdout(), tasks, mappings)
+}
+
 // showAll is show for each recording in turn.
 func (f *inspectFlags) showAll(in *recordings) (done bool, err error) {
-	if done = f.headerOnly || f.dump || f.stats; !done && !f.header && !f.full {
+	if done = f.headerOnly || f.coversAll(); !done && !f.header && !f.full {
 		return false, nil
 	}
 	err = in.eachReader(done, func(file *recording) (err error) {

@@ -18,6 +18,7 @@ import (
 // readingFlags are the options of every command that turns a recording's samples into names.
 type readingFlags struct {
 	finder       finderFlags
+	switches     switchFlags
 	filter       profile.Filter
 	style        profile.Style
 	cpus         string
@@ -30,7 +31,8 @@ type readingFlags struct {
 	verbose      int
 	quiet        bool
 
-	resolver *symbol.Resolver // of the last of several recordings, whose tables the next one inherits
+	threadCounts *[]analyze.ThreadCount // nil unless they are wanted
+	resolver     *symbol.Resolver       // of the last of several recordings, whose tables the next one inherits
 }
 
 // register adds the options. Only some commands have letters free for --dsos and --modules.
@@ -55,8 +57,8 @@ func (f *readingFlags) register(flags *pflag.FlagSet, objectsLetter string) {
 	flags.BoolVar(&f.style.SourcePaths, "full-source-path", false, "show the whole path of source files")
 	flags.BoolVar(&f.style.Nanoseconds, "ns", false, "show times in nanoseconds")
 	flags.CountVarP(&f.verbose, "verbose", "v", "show whole paths, addresses, and where each name came from")
-	// Hardware traces are never decoded, so perf's way of saying that is always true.
-	flags.Bool("no-itrace", true, "leave hardware trace data undecoded, as is always done")
+	settled(flags, "no-itrace", "leave hardware trace data undecoded")
+	settled(flags, "demangle-kernel", "let --demangle apply to the kernel too")
 }
 
 // registerNameFilters adds the filters that only some commands have.
@@ -81,6 +83,9 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 	if options.Times, err = analyze.ParseTimes(f.times, header); err != nil {
 		return nil, usagef("--time: %w", err)
 	}
+	if options.Switch, err = f.switches.resolve(header.Events); err != nil {
+		return nil, err
+	}
 	finder, err := f.finder.finder(cmd, header)
 	if err != nil {
 		return nil, err
@@ -91,6 +96,9 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 	session, err := analyze.NewSession(source, finder, options)
 	if err != nil {
 		return nil, err
+	}
+	if f.threadCounts != nil {
+		session.CollectThreadCounts(f.threadCounts)
 	}
 	if !f.demangle {
 		session.Resolver.Names = symbol.MangledNames

@@ -18,6 +18,7 @@ type reportFlags struct {
 	reading    readingFlags
 	table      tableFlags
 	annotation annotationFlags
+	shaping    shapingFlags
 }
 
 func newReportCommand() *cobra.Command {
@@ -47,11 +48,14 @@ func newReportCommand() *cobra.Command {
 	f.table.hardware.register(flags)
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print the rows and nothing else")
 	f.reading.registerNameFilters(flags)
+	f.reading.switches.register(flags)
+	f.shaping.register(flags, &f.table)
 	return cmd
 }
 
 func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
-	browses, err := wantsBrowser(cmd.Flags(), "stdio", "field-separator", "column-widths", "quiet", "header", "show-info", "total-cycles", "branch-history")
+	browses, err := wantsBrowser(cmd.Flags(), "stdio", "field-separator", "column-widths", "quiet", "header", "show-info", "total-cycles", "branch-history",
+		"hierarchy", "threads", colorFlag)
 	if err != nil {
 		return err
 	}
@@ -68,7 +72,10 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	if err != nil {
 		return err
 	}
-	if f.table.fields == "" {
+	if err := f.shaping.plan(cmd.Flags(), plan, in); err != nil {
+		return err
+	}
+	if plan.report.Color = plan.report.Color && !browses; f.table.fields == "" && !plan.report.Hierarchy {
 		plan.report.Layout.HideFixed(&plan.query.Filter, plan.query.Children)
 	}
 	plan.report.AfterHeader = f.inspect.header || f.inspect.full
@@ -80,6 +87,9 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	if err != nil {
 		return err
 	}
+	if f.shaping.collapsed != nil {
+		p.IgnoreCallees(f.shaping.collapsed)
+	}
 	if browses && len(p.Samples) > 0 {
 		plan.report.Kept = in.Quality.Samples // the browser shows for itself what its filters leave
 		err = f.browse(in, plan, p, slices.Concat(in.Damage, in.notices()))
@@ -87,6 +97,9 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 		err = plan.report.Write(cmd.OutOrStdout(), p.Tabulate(plan.query), in.Header.Events, in.Quality.Lost())
 	}
 	if err != nil {
+		return err
+	}
+	if err := f.shaping.writeThreadCounts(cmd); err != nil {
 		return err
 	}
 	if !f.reading.quiet {
@@ -115,6 +128,8 @@ func (f *reportFlags) explainGaps(cmd *cobra.Command, plan *tablePlan, p *profil
 	switch sampled, gap := nameGap(p); {
 	case recorded == 0:
 		notice(cmd, "this recording has no samples; record a longer run, or at a higher rate (-F)")
+	case sampled == 0 && f.reading.switches.on+f.reading.switches.off != "":
+		notice(cmd, "none of the %d samples is between --switch-on and --switch-off", recorded)
 	case sampled == 0 && f.reading.times+f.reading.cpus == "":
 		notice(cmd, "none of the %d samples has a branch; --no-branch-stack shows them", recorded)
 	case sampled == 0:

@@ -49,6 +49,7 @@ func newRoot(args ...string) *cobra.Command {
 		SilenceErrors: true,
 	}
 	registerCacheDir(root)
+	registerPager(root)
 	commands := subcommands(args)
 	if root.AddCommand(commands...); len(commands) > 1 {
 		root.Version = versionText()
@@ -98,6 +99,11 @@ func execute(root, cmd *cobra.Command, args []string) error {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			started = true
+			endPager, err := startPager(root)
+			if err != nil {
+				return err
+			}
+			defer endPager()
 			return parallel.Guard(func() error { return run(cmd, args) })
 		}
 	}

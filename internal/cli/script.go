@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,10 @@ type scriptFlags struct {
 	fields     script.Selection
 	hideStacks bool
 	records    [len(recordOptions)]bool
+
+	stopAt                      []string
+	addressRange                uint64
+	relative, delta, eventFiles bool
 }
 
 func newScriptCommand() *cobra.Command {
@@ -55,6 +60,14 @@ func newScriptCommand() *cobra.Command {
 	f.reading.register(flags, "")
 	flags.VarP(&f.fields, "fields", "F", "show these fields, or add and remove them with + and -: "+strings.Join(script.FieldNames(), ", "))
 	flags.BoolVarP(&f.hideStacks, "hide-call-graph", "G", false, "show only the sampled address, not its stack")
+	f.reading.switches.register(flags)
+	flags.BoolVar(&f.inspect.dump, "dump-unsorted-raw-trace", false, "the same as -D")
+	flags.Var(nameList{&f.stopAt}, "stop-bt", "end each stack at the first of these functions")
+	flags.Uint64Var(&f.addressRange, "addr-range", 1, "make each address in -S stand for this many `bytes`")
+	flags.BoolVar(&f.relative, "reltime", false, "count times from the first line")
+	flags.BoolVar(&f.delta, "deltatime", false, "count each time from the line before")
+	flags.BoolVar(&f.eventFiles, "per-event-dump", false, "write each event's samples to INPUT.EVENT.dump")
+	settled(flags, "merge-callchains", "join each deferred user stack to its sample")
 	for i, option := range recordOptions {
 		flags.BoolVar(&f.records[i], "show-"+option.name+"-events", false, "also show "+option.what)
 	}
@@ -67,6 +80,17 @@ func (f *scriptFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	}
 	options := &script.Options{
 		Fields: f.fields, Filter: f.reading.filter, Style: f.reading.style, Stacks: !f.hideStacks, Inlines: f.reading.inline,
+		StopAt: f.stopAt, AddressRange: max(f.addressRange, 1),
+	}
+	switch {
+	case cmd.Flags().Changed("addr-range") && len(script.Addresses(f.reading.filter.Symbols)) == 0:
+		return usagef("--addr-range needs an address in -S, such as -S 0x4007a0")
+	case f.relative && f.delta:
+		return usagef("give --reltime or --deltatime, not both")
+	case f.relative:
+		options.TimeBase = script.SinceFirstLine
+	case f.delta:
+		options.TimeBase = script.SinceLastLine
 	}
 	for i, option := range recordOptions {
 		if f.records[i] {
@@ -77,7 +101,20 @@ func (f *scriptFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err := script.Write(cmd.OutOrStdout(), session, options); err != nil {
+	write := func(eventOuts []io.Writer) error {
+		options.EventOuts = eventOuts
+		notes, err := script.Write(cmd.OutOrStdout(), session, options)
+		for _, note := range notes {
+			notice(cmd, "%s", note)
+		}
+		return err
+	}
+	if f.eventFiles {
+		err = writeEventFiles(cmd, f.input.name(), session.Header.Events, write)
+	} else {
+		err = write(nil)
+	}
+	if err != nil {
 		return err
 	}
 	f.reading.finish(cmd, r, session)

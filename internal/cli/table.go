@@ -31,6 +31,7 @@ type tableFlags struct {
 	sort, fields, parent, percentage    string
 	children, inverted, group, rawTrace bool
 	counts, periods, modes, onlyParents bool
+	latency                             bool
 	usualSort                           string // of a command that has its own
 	quantum                             time.Duration
 }
@@ -90,7 +91,8 @@ func (f *tableFlags) layout(children bool, usualSort string, traced *traceKeys) 
 		wanted bool
 		name   string
 	}{
-		{children, text.OverheadChildren}, {true, text.Overhead}, {f.modes, text.OverheadKernel}, {f.modes, text.OverheadUser},
+		{children && f.latency, text.LatencyChildren}, {children, text.OverheadChildren}, {f.latency, text.Latency},
+		{true, text.Overhead}, {f.modes, text.OverheadKernel}, {f.modes, text.OverheadUser},
 		{guests, text.OverheadGuestKernel}, {guests, text.OverheadGuestUser},
 		{f.counts, text.SampleCount}, {f.periods, text.Period},
 	} {

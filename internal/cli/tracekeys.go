@@ -79,7 +79,7 @@ func (t *traceKeys) hasAny() bool {
 // resolve makes a key for each word of a list that is about tracepoints, and returns the list with those keys' names.
 func (t *traceKeys) resolve(list string) (string, error) {
 	var resolved []string
-	for word := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+	for _, word := range text.SplitKeys(list) {
 		var names []string
 		switch lower := strings.ToLower(word); {
 		case slices.Contains(text.ColumnNames(), lower):

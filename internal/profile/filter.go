@@ -11,6 +11,7 @@ import (
 type Filter struct {
 	Comms, Objects, Symbols []string
 	Pids, Tids              []int32
+	Sockets, Parallelisms   []int  // for a profile whose traits have them
 	SymbolPart              string // a part of the function's name
 	HideUnnamed             bool
 	Sides

@@ -107,7 +107,7 @@ func Keys() []*Key {
 		{Name: "time", Title: "Time", NeedsTime: true, ofContext: timeValue, format: formatTime},
 		{Name: "host", Title: "Host", NeedsThreads: true, ofContext: func(p *Profile, c *Context) Value { return Value{Text: p.Hosts[c.Host]} }},
 	}
-	return slices.Concat(keys, accessKeys(), branchKeys())
+	return slices.Concat(keys, accessKeys(), branchKeys(), rareKeys())
 }
 
 // KeysNamed returns the keys with these names, which must exist.

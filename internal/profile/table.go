@@ -31,6 +31,8 @@ type Stat struct {
 	// Where a caller and its callee have the same Children, it puts the caller first.
 	Depth uint64
 
+	Latency, ChildrenLatency uint64 // from SumLatencies
+
 	stacks int // how many of the profile's samples were charged to the row
 }
 
@@ -87,7 +89,7 @@ func (p *Profile) Tabulate(q Query) *Tabulator {
 	t.keptContexts, t.keptFrames = make([]bool, len(p.Contexts)), make([]bool, len(p.Frames))
 	for id := range p.Contexts {
 		c := &p.Contexts[id]
-		t.keptContexts[id] = q.Filter.KeepsThread(p.Comm(c), c.Pid, c.Tid)
+		t.keptContexts[id] = q.Filter.KeepsThread(p.Comm(c), c.Pid, c.Tid) && p.keepsCircumstances(&q.Filter, c)
 	}
 	for id := range p.Frames {
 		t.keptFrames[id] = !q.Filter.PicksPlaces() || q.Filter.KeepsPlace(&p.Frames[id], &p.Places[id])

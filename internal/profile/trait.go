@@ -21,7 +21,8 @@ type Trait struct {
 	DataPageSize, CodePageSize uint64
 	LineSize                   uint64 // of the caches
 
-	Texts int32 // from InternTexts
+	Texts, Cgroup       int32 // from InternTexts
+	Socket, Parallelism int32
 
 	firstHop, hops int32 // in Builder.hops
 }
@@ -56,6 +57,9 @@ const (
 	PhysicalAddresses
 	PageSizes
 	TraceTexts
+	Cgroups
+	Sockets
+	Parallelism // how many threads were running
 )
 
 // Has reports whether any of some parts is wanted.
@@ -109,8 +113,10 @@ func (b *Builder) mergeTraits(other *Builder, frames []FrameID) {
 				*frame = frames[*frame]
 			}
 		}
-		if trait.Texts > 0 {
-			trait.Texts = b.InternTexts([]byte(other.texts[trait.Texts-1]))
+		for _, text := range []*int32{&trait.Texts, &trait.Cgroup} {
+			if *text > 0 {
+				*text = b.InternTexts([]byte(other.texts[*text-1]))
+			}
 		}
 		if trait.hops > 0 {
 			trait.firstHop += int32(len(b.hops))

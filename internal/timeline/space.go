@@ -1,10 +1,14 @@
 package timeline
 
+import "iter"
+
 // Mapping is a range of addresses backed by one object. It never changes.
 type Mapping struct {
 	Start, End uint64
 	Object     *Object
 	IsData     bool // it is not executable
+	IsShared   bool
+	Prot       uint8
 
 	bias uint64 // address minus offset
 }
@@ -39,6 +43,15 @@ func (s Space) Find(address uint64) *Mapping {
 		}
 	}
 	return nil
+}
+
+// All yields the mappings in the order of their addresses.
+func (s Space) All() iter.Seq[*Mapping] {
+	return func(yield func(*Mapping) bool) { s.root.each(yield) }
+}
+
+func (n *node) each(yield func(*Mapping) bool) bool {
+	return n == nil || n.left.each(yield) && yield(n.Mapping) && n.right.each(yield)
 }
 
 // with returns the space after an mmap, which replaces whatever it overlaps.

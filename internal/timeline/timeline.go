@@ -133,7 +133,7 @@ func (t *Timeline) Map(m *abi.Mmap, time uint64) {
 		return
 	}
 	state := t.processes[m.Pid].latest()
-	mapping.IsData = m.Prot&abi.ProtExec == 0
+	mapping.IsData, mapping.IsShared, mapping.Prot = m.Prot&abi.ProtExec == 0, m.Flags&abi.MapShared != 0, uint8(m.Prot)
 	mapping.Object = t.intern(t.userIdentity(m, state.born))
 	t.noteRuntime(mapping.Object, processKey{m.Pid, state.born})
 	switch mapping.Object.Kind {

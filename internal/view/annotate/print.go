@@ -13,6 +13,7 @@ import (
 	"github.com/perfx/perfx/internal/annotation"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
+	"github.com/perfx/perfx/internal/view/pad"
 	"github.com/perfx/perfx/internal/view/text"
 )
 
@@ -38,7 +39,7 @@ func (page *Page) Write(w io.Writer, l *annotation.Listing, eventName string, le
 	}
 	var line []byte
 	p.each(func(row Row, measures, text []byte) {
-		start, end := page.colors(row.Heat)
+		start, end := pad.Heat(row.Heat, page.Color)
 		line = append(append(append(append(line[:0], start...), measures...), end...), rule...)
 		if !row.IsSource {
 			line = append(line, "  "...)
@@ -47,17 +48,6 @@ func (page *Page) Write(w io.Writer, l *annotation.Listing, eventName string, le
 		_, _ = out.Write(line) // Flush reports it
 	})
 	return out.Flush()
-}
-
-func (page *Page) colors(heat float64) (start, end string) {
-	const red, green, reset = "\x1b[31m", "\x1b[32m", "\x1b[m"
-	switch {
-	case !page.Color || heat <= Warm:
-		return "", ""
-	case heat >= Hot:
-		return red, reset
-	}
-	return green, reset
 }
 
 func (p *speller) writePlainTitle(out io.Writer, eventName string) {
@@ -103,7 +93,7 @@ func (p *speller) writeSummary(out io.Writer) {
 		return cmp.Or(cmp.Compare(p.heat(byLine[b]), p.heat(byLine[a])), cmp.Compare(a, b))
 	}
 	for _, where := range slices.SortedFunc(maps.Keys(byLine), heaviest) {
-		if p.heat(byLine[where]) <= Warm {
+		if p.heat(byLine[where]) <= pad.Warm {
 			break
 		}
 		for column, weight := range byLine[where] {

@@ -31,12 +31,6 @@ const (
 	AtAll         = 3
 )
 
-// Shares from which an instruction stands out.
-const (
-	Warm = 0.5
-	Hot  = 5.0
-)
-
 // Style is every choice about the looks of a listing.
 type Style struct {
 	Measure     Measure
@@ -131,7 +125,7 @@ func (p *speller) each(visit func(row Row, measures, text []byte)) {
 		}
 		heat := p.heat(in.Weights)
 		measures, text = p.appendMeasures(measures[:0], in), p.appendInstruction(text[:0], i)
-		if p.HotLines && heat > Warm {
+		if p.HotLines && heat > pad.Warm {
 			if where := p.where(in); where != p.lastHotLine {
 				text, p.lastHotLine = append(append(text, " // "...), where...), where
 			}

@@ -1,4 +1,4 @@
-// Package pad aligns text in columns, where fmt would be too slow.
+// Package pad aligns and colors text in columns, where fmt would be too slow.
 package pad
 
 // Spaces appends n spaces, or none if n is negative.

@@ -43,7 +43,14 @@ const (
 	fieldBranches
 	fieldBranchSymbols
 	fieldBranchOffsets
+	fieldTimeOfDay
+	fieldCgroup
+	fieldInstruction
+	fieldInstructionLength
+	fieldDisassembly
+	fieldSource
 
+	codeFields    = fieldInstruction | fieldInstructionLength | fieldDisassembly
 	branchFields  = fieldBranches | fieldBranchSymbols | fieldBranchOffsets
 	placeFields   = fieldIP | fieldSymbol | fieldSymbolOffset | fieldObject
 	headingFields = fieldComm | fieldTid | fieldCPU | fieldTime | fieldEvent
@@ -89,6 +96,12 @@ var knownFields = [...]field{
 	{"brstack", fieldBranches, abi.SampleBranchStack, "-b"},
 	{"brstacksym", fieldBranchSymbols, abi.SampleBranchStack, "-b"},
 	{"brstackoff", fieldBranchOffsets, abi.SampleBranchStack, "-b"},
+	{"tod", fieldTimeOfDay, abi.SampleTime, "-T"},
+	{"cgroup", fieldCgroup, abi.SampleCgroup, "--all-cgroups"},
+	{"insn", fieldInstruction, abi.SampleIP, ""},
+	{"insnlen", fieldInstructionLength, abi.SampleIP, ""},
+	{"disasm", fieldDisassembly, abi.SampleIP, ""},
+	{"srccode", fieldSource, abi.SampleIP, ""},
 }
 
 // FieldNames lists what -F accepts.

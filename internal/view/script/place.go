@@ -34,7 +34,7 @@ const textBlock = 64 << 10
 type cachedFrame struct {
 	text           []byte
 	known, dropped bool // dropped: the filter leaves out the samples of this frame
-	inlines        bool
+	inlines, stops bool // stops: a stack is shown only up to here
 }
 
 const partBreak = 0
@@ -53,10 +53,12 @@ func (f *formatter) place(p *plan, id profile.FrameID) *cachedFrame {
 func (f *formatter) spell(cache *placeCache, s spelling, id profile.FrameID) {
 	frame, text := f.worker.Frame(id), cache.spelt[:0]
 	var place profile.Place
-	if s.fields != 0 || f.Filter.PicksPlaces() {
+	if s.fields != 0 || f.Filter.PicksPlaces() || len(f.StopAt) > 0 {
 		place = f.worker.Describe(id, profile.Detail{Inlines: s.stacks && f.Inlines, Lines: s.has(fieldLine)})
 	}
-	for depth := range place.Inlined() + 1 {
+	stops := false
+	for depth := 0; depth <= place.Inlined() && !stops; depth++ {
+		stops = f.stopsAt(place.Function(depth))
 		if depth > 0 {
 			text = append(text, partBreak)
 		}
@@ -70,7 +72,7 @@ func (f *formatter) spell(cache *placeCache, s spelling, id profile.FrameID) {
 	size := copy(cache.block, text)
 	cache.spelt, text, cache.block = text, cache.block[:size], cache.block[size:]
 	cache.frames[id] = cachedFrame{
-		text: text, known: true, inlines: place.Inlined() > 0,
+		text: text, known: true, inlines: place.Inlined() > 0, stops: stops,
 		dropped: f.Filter.PicksPlaces() && !f.Filter.KeepsPlace(frame, &place),
 	}
 }

@@ -3,9 +3,12 @@ package script
 import (
 	"fmt"
 	"math/bits"
+	"time"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/annotation"
+	"github.com/perfx/perfx/internal/disasm"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/timeline"
@@ -24,6 +27,11 @@ type formatter struct {
 	threads [64]cachedThread
 	second  cachedNumber
 	period  cachedNumber
+
+	timeAt       int // where the last heading's time starts in its text
+	peeker       *annotation.Annotator
+	instructions map[profile.FrameID]*disasm.Instruction
+	sources      map[profile.FrameID]sourceLine
 
 	branchEnds  []branchEnd // by FrameID
 	dataSources [256]cachedNumber
@@ -86,15 +94,25 @@ func (f *formatter) appendHeading(dst []byte, p *plan, thread *cachedThread, kin
 	if dst = append(dst, thread.text...); p.has(fieldMisc) {
 		dst = fmt.Appendf(dst, "%-6s", miscLetters(kind, misc))
 	}
+	if p.has(fieldTimeOfDay) {
+		dst = f.appendTimeOfDay(dst, f.worker.Header.Clock.Wall(time))
+	}
 	if !p.has(fieldTime) {
 		return dst
 	}
-	if dst = append(f.second.append(dst, time/1e9, 5), '.'); f.Style.Nanoseconds {
-		dst = appendFraction(dst, uint32(time%1e9), 9)
-	} else {
-		dst = appendFraction(dst, uint32(time%1e9/1e3), 6)
+	f.timeAt = len(dst)
+	return append(appendSubsecond(f.second.append(dst, time/1e9, 5), time, f.Style.Nanoseconds), ':', ' ')
+}
+
+func (f *formatter) appendTimeOfDay(dst []byte, wall uint64) []byte {
+	return append(appendSubsecond(time.Unix(0, int64(wall)).AppendFormat(dst, time.DateTime), wall, f.Style.Nanoseconds), ' ')
+}
+
+func appendSubsecond(dst []byte, time uint64, nanoseconds bool) []byte {
+	if dst = append(dst, '.'); nanoseconds {
+		return appendFraction(dst, uint32(time%1e9), 9)
 	}
-	return append(dst, ':', ' ')
+	return appendFraction(dst, uint32(time%1e9/1e3), 6)
 }
 
 func miscLetters(kind abi.RecordType, misc abi.Misc) string {
@@ -142,11 +160,13 @@ func (f *formatter) AppendSample(dst []byte, s *analyze.Sample) []byte {
 	if p.trace != nil {
 		dst = f.worker.AppendTrace(dst, p.trace)
 	}
-	if p.has(memoryFields) {
+	if p.has(memoryFields | fieldCgroup) {
 		dst = f.appendAccess(dst, p, s)
 	}
 	if p.stacks {
-		dst = append(dst, '\n')
+		if dst = append(dst, '\n'); len(f.StopAt) > 0 {
+			s.Stack = s.Stack[:f.stackEnd(p, s.Stack)]
+		}
 		for i := 1; i < len(s.Stack); i++ {
 			if id, address := s.Stack[i], s.Addresses[i]; f.worker.MustWait(id) {
 				dst = f.worker.Later(dst, func(dst []byte) []byte { return f.appendFrame(dst, p, '\t', id, address) })
@@ -157,7 +177,7 @@ func (f *formatter) AppendSample(dst []byte, s *analyze.Sample) []byte {
 	} else if p.has(fieldIP) {
 		dst = f.appendFrame(dst, p, ' ', s.Stack[0], s.IP)
 	}
-	if p.has(fieldIntrRegs | fieldUserRegs | memoryFields | branchFields) {
+	if p.has(fieldIntrRegs | fieldUserRegs | memoryFields | branchFields | codeFields) {
 		dst = f.appendMachineState(dst, p, s)
 	}
 	return append(dst, '\n')
@@ -186,6 +206,9 @@ func (f *formatter) appendAccess(dst []byte, p *plan, s *analyze.Sample) []byte 
 	if p.has(fieldRetireLatency) {
 		dst = appendDecimal(dst, uint64(s.Weight3), 16)
 	}
+	if p.has(fieldCgroup) {
+		dst = append(append(dst, ' '), safetext.Clean(f.worker.Cgroup(s))...)
+	}
 	return dst
 }
 
@@ -199,6 +222,9 @@ func (f *formatter) appendMachineState(dst []byte, p *plan, s *analyze.Sample) [
 	}
 	if p.has(branchFields) {
 		dst = f.appendBranches(dst, p, s)
+	}
+	if p.has(codeFields) {
+		dst = f.appendInstruction(dst, p, s)
 	}
 	if p.has(fieldPhysAddr) {
 		dst = appendAddress(dst, s.PhysAddr)

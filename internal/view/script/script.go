@@ -2,10 +2,13 @@
 package script
 
 import (
+	"cmp"
+	"errors"
 	"io"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/annotation"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/tracefmt"
@@ -20,6 +23,11 @@ type Options struct {
 	Stacks  bool
 	Inlines bool
 	Records []abi.RecordType // to show besides samples
+
+	StopAt       []string // the functions that end a stack
+	AddressRange uint64   // how many bytes an address among the filter's symbols stands for
+	TimeBase     TimeBase
+	EventOuts    []io.Writer // by event, where its samples go; nil for the one output
 }
 
 // plan is how one event's lines are made.
@@ -31,16 +39,22 @@ type plan struct {
 	places int           // which of a formatter's caches has its frames: events that spell them alike share one
 }
 
-// Write prints a session's samples.
-func Write(out io.Writer, session *analyze.Session, options *Options) error {
+// Write prints a session's samples. Its notes say what is doubtful about the source lines in them.
+func Write(out io.Writer, session *analyze.Session, options *Options) (notes []string, err error) {
 	events := session.Header.Events
 	shown, err := options.Fields.resolve(events, options.Stacks)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	width := 0
-	for _, event := range events {
-		width = max(width, len(safetext.Clean(event.Name)))
+	width, all := 0, fields(0)
+	for i, event := range events {
+		width, all = max(width, len(safetext.Clean(event.Name))), all|shown[i]
+	}
+	if all.has(fieldTimeOfDay) && session.Header.Clock.WallTime == 0 {
+		return nil, errors.New("this recording does not say the time of day: leave tod out of -F, or record with perfx, or with perf's -k mono")
+	}
+	if all.has(fieldCgroup) {
+		session.Track(profile.Cgroups)
 	}
 	plans, caches := make([]plan, len(events)), map[spelling]int{}
 	for i, event := range events {
@@ -57,8 +71,31 @@ func Write(out io.Writer, session *analyze.Session, options *Options) error {
 		session.Expected.Inlines = session.Expected.Inlines || p.stacks && options.Inlines
 		session.Expected.Lines = session.Expected.Lines || p.has(fieldLine)
 	}
-	session.AllowHoles()
-	return session.Stream(out, options.Records, func(worker *analyze.Worker) analyze.Formatter {
-		return &formatter{Options: options, worker: worker, plans: plans, caches: make([]placeCache, len(caches))}
+	var finish *finisher
+	if options.TimeBase != SinceBoot || options.EventOuts != nil || all.has(fieldSource) {
+		finish = newFinisher(out, options, len(events))
+		out = finish
+	} else {
+		session.AllowHoles()
+	}
+	own, addresses := *options, Addresses(options.Filter.Symbols)
+	if len(addresses) > 0 {
+		own.Filter.Symbols = nil // an addressPicker sees to them
+	}
+	peeker := annotation.NewPeeker(session.Resolver, session.Header)
+	err = session.Stream(out, options.Records, func(worker *analyze.Worker) (f analyze.Formatter) {
+		plain := &formatter{Options: &own, worker: worker, plans: plans, caches: make([]placeCache, len(caches)), peeker: peeker}
+		if f = plain; finish != nil {
+			f = labeller{plain, &finish.notes}
+		}
+		if len(addresses) > 0 {
+			f = &addressPicker{Formatter: f, worker: worker, addresses: addresses, size: options.AddressRange, functions: profile.Filter{Symbols: options.Filter.Symbols}}
+		}
+		return f
 	})
+	if finish == nil {
+		return nil, err
+	}
+	notes, unwritten := finish.close()
+	return notes, cmp.Or(err, unwritten)
 }

@@ -16,6 +16,7 @@ type Column struct {
 	Name, Title string
 	Key         *profile.Key
 	Measure     func(*profile.Stat) uint64
+	isLatency   bool               // a share of the time on the clock
 	isCount     bool               // printed as it is, not as a share of the event's period
 	Parts       profile.TraitParts // what it needs from hardware
 	summary     func(*profile.TraitTotals) string
@@ -29,6 +30,8 @@ const (
 	OverheadUser        = "overhead_us"
 	OverheadGuestKernel = "overhead_guest_sys"
 	OverheadGuestUser   = "overhead_guest_us"
+	Latency             = "latency"
+	LatencyChildren     = "latency_children"
 	SampleCount         = "sample"
 	Period              = "period"
 )
@@ -48,7 +51,10 @@ func allColumns() []Column {
 	for _, key := range profile.Keys() {
 		columns = append(columns, keyColumn(key))
 	}
-	return append(columns, traitColumns()...)
+	return append(append(columns, traitColumns()...),
+		Column{Name: Latency, Title: "Latency", Measure: func(s *stat) uint64 { return s.Latency }, isLatency: true, Parts: profile.Parallelism},
+		Column{Name: LatencyChildren, Title: "Latency", Measure: func(s *stat) uint64 { return s.ChildrenLatency }, isLatency: true, Parts: profile.Parallelism},
+	)
 }
 
 func keyColumn(key *profile.Key) Column {
@@ -63,10 +69,15 @@ func ColumnNames() (names []string) {
 	return names
 }
 
+// SplitKeys returns the names in a list. Braces matter only to a hierarchy.
+func SplitKeys(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(", \t\n{}", r) })
+}
+
 // parseColumns reads a list of names. As in perf, the start of a name stands for the first column that has it.
 func parseColumns(list string, extra []*profile.Key) (columns []Column, err error) {
 	all := allColumns()
-	for _, name := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
+	for _, name := range SplitKeys(list) {
 		if at := slices.IndexFunc(extra, func(key *profile.Key) bool { return key.Name == name }); at >= 0 {
 			columns = appendNew(columns, keyColumn(extra[at]))
 			continue
@@ -108,7 +119,7 @@ func NewLayout(sortList, fieldList, usualList string, extra ...*profile.Key) (l 
 	for _, column := range usual {
 		if column.Key != nil {
 			sorted = appendNew(sorted, column)
-		} else if l.Shown = append(l.Shown, column); column.Name == Overhead || column.Name == OverheadChildren {
+		} else if l.Shown = append(l.Shown, column); column.Name == Overhead || column.Name == OverheadChildren || column.isLatency {
 			l.Sorted = append(l.Sorted, column)
 		}
 	}

@@ -38,7 +38,10 @@ type Report struct {
 	Relative     bool   // shares are of the samples that pass the filter, not of all
 	Verbose      bool   // give each symbol's address and source
 	Quiet        bool   // print only the rows
-	AfterHeader  bool   // the recording's header has been printed
+	Hierarchy    bool   // nest the rows, a level for each key
+	Color        bool
+	SortEvent    int  // which of a group's events orders the rows
+	AfterHeader  bool // the recording's header has been printed
 
 	Mode      profile.TraitParts // Branches, Accesses or Histories, as in the profile's grain; zero for plain samples
 	Blocks    bool               // list blocks in place of rows
@@ -61,7 +64,20 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 	}
 	for _, group := range r.Grouping.Groups(tabulator.Profile, events) {
 		hasStacks := r.Mode == profile.Histories || analyze.HasStacks(events[group.Leader])
-		t := r.newTable(tabulator.Table(group.Events), r.CallGraph.Mode != GraphNone && hasStacks && !r.Blocks)
+		var (
+			t    *table
+			body interface {
+				appendTitles(dst []byte) []byte
+				writeRows(*parallel.Printer) error
+			}
+		)
+		if sums, withTrees := tabulator.Table(group.Events), r.CallGraph.Mode != GraphNone && hasStacks && !r.Blocks; r.Hierarchy {
+			h := r.newHierarchy(sums, withTrees)
+			t, body = h.levels[0], h
+		} else {
+			t = r.newTable(sums, withTrees)
+			body = t
+		}
 		for _, kept := range t.Table.Kept {
 			r.Kept += kept.Count
 		}
@@ -69,7 +85,7 @@ func (r *Report) Write(out io.Writer, tabulator *profile.Tabulator, events []*pe
 		if err == nil && r.Blocks {
 			_, err = out.Write(t.appendBlocks(nil))
 		} else if err == nil {
-			err = cmp.Or(comment(t.appendTitles(nil)), t.writeRows(printer))
+			err = cmp.Or(comment(body.appendTitles(nil)), body.writeRows(printer))
 		}
 		if err == nil {
 			err = comment([]byte("\n\n"))
@@ -162,7 +178,11 @@ func (t *table) appendTotals(dst []byte, name string) []byte {
 	if dst = fmt.Appendf(dst, "# Samples: %s\n", SamplesOf(sum.Count, len(t.Events), name)); t.Mode == profile.Accesses {
 		return fmt.Appendf(dst, "# Total weight : %d\n# Sort order   : %s\n#\n", sum.Period, safetext.Clean(t.SortOrder))
 	}
-	return fmt.Appendf(dst, "# Event count (approx.): %d\n#\n", sum.Period)
+	dst = fmt.Appendf(dst, "# Event count (approx.): %d\n", sum.Period)
+	for _, socket := range t.Filter.Sockets {
+		dst = fmt.Appendf(dst, "# Processor Socket: %d\n", socket)
+	}
+	return append(dst, "#\n"...)
 }
 
 // SamplesOf returns "12K of event 'NAME'".

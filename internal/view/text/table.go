@@ -2,6 +2,7 @@ package text
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -32,6 +33,7 @@ type table struct {
 	trees  *trees           // nil if none are shown
 	widths []int            // by column; of one event's part, for a measure
 
+	latencies   []uint64              // by event, what those are shares of; nil unless a column shows them
 	traitTotals []profile.TraitTotals // by row, once a column needs them
 }
 
@@ -41,14 +43,24 @@ func (r Report) newTable(sums *profile.Table, withTrees bool) *table {
 	if r.Relative {
 		t.totals = sums.Kept
 	}
+	if slices.ContainsFunc(r.Layout.Shown, func(c Column) bool { return c.isLatency }) {
+		t.latencies = sums.SumLatencies(r.Relative)
+	}
+	event := min(r.SortEvent, len(sums.Events)-1)
 	sums.Rows = slices.DeleteFunc(sums.Rows, func(row profile.Row) bool {
-		return percent(row.Stats[0].Children, t.totals[0].Period) < r.PercentLimit
+		return percent(row.Stats[event].Children, t.totals[event].Period) < r.PercentLimit &&
+			(t.latencies == nil || percent(row.Stats[event].ChildrenLatency, t.latencies[event]) < r.PercentLimit)
 	})
 	var gathering sync.WaitGroup
 	if unsorted := sums.Rows; withTrees { // Sort makes a new list, so the two can run side by side
 		gathering.Go(func() { t.trees = newTrees(t, unsorted) })
 	}
 	sums.Sort(r.Layout.Criteria()...)
+	if first := r.Layout.Sorted; event > 0 && len(first) > 0 && first[0].Measure != nil {
+		slices.SortStableFunc(sums.Rows, func(a, b profile.Row) int {
+			return cmp.Compare(first[0].Measure(&b.Stats[event]), first[0].Measure(&a.Stats[event]))
+		})
+	}
 	gathering.Wait()
 	if t.rows = sums.Rows; r.MaxRows > 0 {
 		t.rows = t.rows[:min(len(t.rows), r.MaxRows)]
@@ -148,8 +160,17 @@ func (t *table) appendTitles(dst []byte) []byte {
 	return dst
 }
 
-func (t *table) appendRow(dst []byte, index int) []byte {
-	for at := range t.Layout.Shown {
+// appendRest appends a row from a column on, and then its tree.
+func (t *table) appendRest(dst []byte, worker, index, from int) []byte {
+	dst = append(bytes.TrimRight(t.appendColumns(dst, index, from, len(t.cells)), " "), '\n')
+	if t.trees != nil {
+		dst = t.trees.append(dst, worker, &t.rows[index])
+	}
+	return dst
+}
+
+func (t *table) appendColumns(dst []byte, index, from, to int) []byte {
+	for at := from; at < to; at++ {
 		if at > 0 || t.Separator == "" {
 			dst = append(dst, t.separator()...)
 		}
@@ -163,7 +184,7 @@ func (t *table) appendRow(dst []byte, index int) []byte {
 			dst = t.appendMeasure(dst, at, &t.rows[index])
 		}
 	}
-	return append(bytes.TrimRight(dst, " "), '\n')
+	return dst
 }
 
 // appendCell pads or cuts text to a width.
@@ -178,33 +199,40 @@ func appendCell(dst []byte, text string, width int) []byte {
 }
 
 func (t *table) appendMeasure(dst []byte, at int, row *profile.Row) []byte {
-	column, start := &t.Layout.Shown[at], len(dst)
+	column, room := &t.Layout.Shown[at], t.widths[at]*len(row.Stats)
 	var digits [32]byte
 	for event := range row.Stats {
-		value := column.Measure(&row.Stats[event])
-		number := strconv.AppendUint(digits[:0], value, 10)
+		value, whole := column.Measure(&row.Stats[event]), t.totals[event].Period
+		if column.isLatency {
+			whole = t.latencies[event]
+		}
+		number, start, end := strconv.AppendUint(digits[:0], value, 10), "", ""
 		if !column.isCount {
-			number = appendPercent(digits[:0], value, t.totals[event].Period)
+			number = appendPercent(digits[:0], value, whole)
+			start, end = pad.Heat(percent(value, whole), t.Color)
 		}
 		padding := 1
 		if t.Separator == "" {
 			padding = max(1, t.widths[at]-len(number))
 		}
-		dst = append(pad.Spaces(dst, padding), number...)
+		dst, room = append(append(pad.Spaces(append(dst, start...), padding), number...), end...), room-padding-len(number)
 	}
-	return pad.Spaces(dst, t.widths[at]*len(row.Stats)-(len(dst)-start))
+	return pad.Spaces(dst, room)
 }
 
 func (t *table) writeRows(printer *parallel.Printer) error {
+	return t.print(printer, len(t.rows), func(dst []byte, worker, i int) []byte { return t.appendRest(dst, worker, i, 0) })
+}
+
+// print writes some lines in order, which workers make in pieces.
+func (t *table) print(printer *parallel.Printer, lines int, appendLine func(dst []byte, worker, line int) []byte) error {
 	size := rowsPerPiece
 	if t.trees != nil {
 		size = treesPerPiece
 	}
-	return printer.Print((len(t.rows)+size-1)/size, func(dst []byte, worker, piece int) []byte {
-		for i := piece * size; i < min((piece+1)*size, len(t.rows)); i++ {
-			if dst = t.appendRow(dst, i); t.trees != nil {
-				dst = t.trees.append(dst, worker, &t.rows[i])
-			}
+	return printer.Print((lines+size-1)/size, func(dst []byte, worker, piece int) []byte {
+		for i := piece * size; i < min((piece+1)*size, lines); i++ {
+			dst = appendLine(dst, worker, i)
 		}
 		return dst
 	})

@@ -5,7 +5,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/perfx/perfx/internal/view/annotate"
+	"github.com/perfx/perfx/internal/view/pad"
 )
 
 // style is the parameters of an SGR sequence. The zero style is the terminal's own.
@@ -57,9 +57,9 @@ func newTheme(colored, light bool) theme {
 // heat is the style of a share.
 func (t *theme) heat(percent float64) style {
 	switch {
-	case percent >= annotate.Hot:
+	case percent >= pad.Hot:
 		return t.hot
-	case percent >= annotate.Warm:
+	case percent >= pad.Warm:
 		return t.warm
 	}
 	return plain

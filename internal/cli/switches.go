@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/perfdata"
+)
+
+// switchFlags keep the samples between those of two events.
+type switchFlags struct {
+	on, off  string
+	keepEnds bool
+}
+
+func (f *switchFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.on, "switch-on", "", "start to keep samples at each sample of this `event`")
+	flags.StringVar(&f.off, "switch-off", "", "stop keeping them at each sample of this `event`")
+	flags.BoolVar(&f.keepEnds, "show-on-off-events", false, "also keep the samples that switch on and off")
+}
+
+// resolve returns nil if there is no switch.
+func (f *switchFlags) resolve(events []*perfdata.Event) (*analyze.Switch, error) {
+	if f.on == "" && f.off == "" {
+		return nil, nil
+	}
+	on, onErr := oneEventCalled(f.on, events)
+	off, offErr := oneEventCalled(f.off, events)
+	return &analyze.Switch{On: on, Off: off, KeepEnds: f.keepEnds}, cmp.Or(onErr, offErr)
+}
+
+// oneEventCalled returns nil for no name.
+func oneEventCalled(typed string, events []*perfdata.Event) (*perfdata.Event, error) {
+	if typed == "" {
+		return nil, nil
+	}
+	var names []string
+	for _, event := range events {
+		names = append(names, event.Name)
+	}
+	called, err := eventsCalled(typed, names)
+	if err != nil {
+		return nil, err
+	} else if len(called) > 1 {
+		return nil, usagef("%s may mean %s; write one of those", typed, strings.Join(called, " or "))
+	}
+	return events[slices.Index(names, called[0])], nil
+}
