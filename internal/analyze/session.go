@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/locate"
@@ -111,10 +112,14 @@ func OriginOf(h *perfdata.Header) locate.Origin {
 	if len(h.Events) > 0 && len(h.Events[0].IDs) > 0 {
 		firstID = h.Events[0].IDs[0]
 	}
-	return locate.Origin{
+	origin := locate.Origin{
 		Arch: h.Arch, Hostname: h.Hostname, OSRelease: h.OSRelease, RecordedAt: h.ModTime,
 		Fingerprint: fmt.Sprintf("%s %s %d %d", h.Hostname, h.OSRelease, firstID, h.FirstSample),
 	}
+	if h.Clock.WallTime != 0 {
+		origin.Started, origin.Booted = time.Unix(0, int64(h.Clock.WallTime)), time.Unix(0, int64(h.Clock.Wall(0)))
+	}
+	return origin
 }
 
 // HasStacks reports whether an event's samples have callchains or can be unwound.

@@ -93,9 +93,16 @@ func (f *Func) value(table uint32, pc uint64) int32 {
 }
 
 // Frames returns the calls that were inlined at an address, innermost first, and then the function itself.
-// It returns nil if the table is damaged.
-func (f *Func) Frames(pc uint64) []Frame {
+// Their files and lines, which take two thirds of the time, are optional. It returns nil if the table is damaged.
+func (f *Func) Frames(pc uint64, withLines bool) []Frame {
 	var frames []Frame
+	add := func(name, start uint32) {
+		frame := Frame{Function: stringAt(f.table.names, name), Start: int(start)}
+		if withLines {
+			frame.File, frame.Line = f.Line(pc)
+		}
+		frames = append(frames, frame)
+	}
 	for f.inlining != absent {
 		index := f.value(f.inlineIndex, pc)
 		if index < 0 {
@@ -114,17 +121,17 @@ func (f *Func) Frames(pc uint64) []Frame {
 		if call.Failed() || len(frames) == maxInlineDepth {
 			return nil
 		}
-		frames = append(frames, f.frame(name, start, pc))
+		add(name, start)
 		pc = f.Entry + uint64(site)
 	}
-	return append(frames, f.frame(f.name, f.startLine, pc))
+	add(f.name, f.startLine)
+	return frames
 }
 
-func (f *Func) frame(name, start uint32, pc uint64) Frame {
-	frame := Frame{Function: stringAt(f.table.names, name), Start: int(start)}
+// Line returns the source position of an address, in whichever function was inlined there. The file is nil if it has none.
+func (f *Func) Line(pc uint64) (file []byte, line int) {
 	if file, line := f.value(f.file, pc), f.value(f.line, pc); file >= 0 && line >= 0 {
-		frame.File = stringAt(f.table.files, wordAt(f.table.unitFiles, uint64(f.unit)+uint64(file)))
-		frame.Line = int(line)
+		return stringAt(f.table.files, wordAt(f.table.unitFiles, uint64(f.unit)+uint64(file))), int(line)
 	}
-	return frame
+	return nil, 0
 }

@@ -74,7 +74,7 @@ func compare(t *testing.T, table *Table, full string, tolerance int) {
 			continue // C, or padding
 		}
 		var frames []testenv.SourceFrame
-		for _, frame := range f.Frames(addresses[i]) {
+		for _, frame := range f.Frames(addresses[i], true) {
 			frames = append(frames, testenv.SourceFrame{Function: string(frame.Function), File: string(frame.File), Line: frame.Line})
 		}
 		if frames[0].File == "" {

@@ -36,6 +36,7 @@ type Options struct {
 type Origin struct {
 	Arch, Hostname, OSRelease string    // as uname gives them
 	RecordedAt                time.Time // when it ended; zero if it is still going on
+	Started, Booted           time.Time // when it began, and when its clock was zero
 	Fingerprint               string    // tells it from other recordings
 }
 

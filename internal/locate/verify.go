@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -57,7 +58,7 @@ func (f *Found) verifyCode(c candidate, file *object.File) (proven bool, err err
 	case err != nil:
 		return false, err
 	case id != "" && file.BuildID == nil && len(id) == idSize:
-		if f.finder.hashes.Get(file, func() string { return ContentID(file.Data) }) != id {
+		if !f.isUntouched(file) && f.finder.hashes.Get(file, func() string { return ContentID(file.Data) }) != id {
 			return false, fmt.Errorf("it has no build id, and its content is not what ran (%x)", id)
 		}
 		return true, nil
@@ -77,7 +78,7 @@ func (f *Found) dropSuccessorID() {
 		return
 	}
 	file, err := f.finder.open(f.filePath())
-	if err != nil || !SameID(string(file.BuildID), f.BuildID) || uint64(stat(file.Info).Dev) != unix.Mkdev(f.Major, f.Minor) { //nolint:unconvert // 32 bits on macOS
+	if err != nil || !SameID(string(file.BuildID), f.BuildID) || !f.sameDevice(file) {
 		return
 	}
 	if changed := lastChange(file.Info); !f.sameInode(file) && changed.Before(origin.RecordedAt) && changed.After(bootTime()) {
@@ -88,6 +89,19 @@ func (f *Found) dropSuccessorID() {
 
 func (f *Found) sameInode(file *object.File) bool {
 	return inode(file.Info) == f.Inode && sameGeneration(file.Path, f.Generation)
+}
+
+// isUntouched reports whether a file is the one that the recorder hashed in this boot, and has not changed since before
+// the recording. That spares hashing it again, which for a large library takes longer than the rest of a report.
+func (f *Found) isUntouched(file *object.File) bool {
+	const slack = 2 * time.Second // the coarsest times that a file system keeps
+	origin := f.finder.origin
+	return f.Inode != 0 && !f.Guest && origin.isThisBoot() && origin.Booted.Sub(bootTime()).Abs() < slack &&
+		f.sameDevice(file) && f.sameInode(file) && lastChange(file.Info).Add(slack).Before(origin.Started)
+}
+
+func (f *Found) sameDevice(file *object.File) bool {
+	return uint64(stat(file.Info).Dev) == unix.Mkdev(f.Major, f.Minor) //nolint:unconvert // 32 bits on macOS
 }
 
 // checkUnchanged is the evidence that is left when a recording has no id: the same inode, untouched since.
@@ -115,9 +129,8 @@ func (f *Found) verifyDebug(c candidate, file *object.File) (proven bool, err er
 		return proven, nil
 	}
 	if id != "" && (file.BuildID != nil || c.place != ByDebugLink) {
-		if err := checkID(string(file.BuildID), id); err != nil || c.place != ByDebugLink {
-			return proven, err
-		}
+		// The link's CRC does not count then: packagers compress a debug file after they have linked to it.
+		return proven, checkID(string(file.BuildID), id)
 	}
 	if f.Code != nil {
 		if _, want, ok := f.Code.DebugLink(); ok {

@@ -90,15 +90,20 @@ type mapping struct {
 // lend returns a lease on the bytes from offset on. Offsets must rise.
 func (m *mapping) lend(offset int64) *lease {
 	if old := m.current; old == nil || offset-old.start >= leaseSize {
+		m.endLease(offset)
 		m.current = &lease{file: m, start: offset}
 		m.current.users.Add(1)
-		if old != nil {
-			old.end = offset
-			old.release()
-		}
 	}
 	m.current.users.Add(1)
 	return m.current
+}
+
+// endLease lets the current lease go once its batches have.
+func (m *mapping) endLease(offset int64) {
+	if old := m.current; old != nil {
+		old.end, m.current = offset, nil
+		old.release()
+	}
 }
 
 func (m *mapping) drop(start, end int64) {

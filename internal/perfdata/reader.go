@@ -18,6 +18,7 @@ type Reader struct {
 	input        window
 	batches      sync.Pool
 	usualSamples int // in the last full batch
+	usualOthers  int
 	stats        Stats
 	ended        atomic.Bool
 	parts        []string // of a directory, still to be read
@@ -91,6 +92,7 @@ func (r *Reader) Next() (*Batch, error) {
 	if b == nil {
 		b = &Batch{order: r.header.Order, pool: &r.batches}
 		b.Samples = make([]Entry, 0, r.usualSamples+r.usualSamples/16) // growing would touch four times the memory
+		b.Others = make([]Entry, 0, r.usualOthers+r.usualOthers/4)
 	}
 	err := parallel.Guard(func() (err error) {
 		for len(b.Data) == 0 && err == nil {
@@ -109,7 +111,7 @@ func (r *Reader) Next() (*Batch, error) {
 		return nil, err
 	}
 	if len(b.Data) > batchSize/2 {
-		r.usualSamples = len(b.Samples)
+		r.usualSamples, r.usualOthers = len(b.Samples), len(b.Others)
 	}
 	return b, nil
 }
@@ -201,6 +203,9 @@ func (r *Reader) endInput() error {
 	}
 	if r.sealed && !r.finished && !r.stats.Truncated {
 		r.stats.Unfinished = true
+	}
+	if r.mapping != nil {
+		r.mapping.endLease(r.input.offset)
 	}
 	r.ended.Store(true)
 	return cmp.Or(r.input.failure(), r.Unchanged())

@@ -43,7 +43,7 @@ type Builder struct {
 	Samples  []Sample
 
 	stacks     stackSet
-	contextIDs map[Context]int32
+	contextIDs hashTable
 	// Most stacks occur in one context, so a stack knows its first sample, and only the others are looked up.
 	firstSamples []int32 // by stack
 	laterIDs     index
@@ -83,13 +83,12 @@ func (b *Builder) add(context, stack int32, weight Weight) int32 {
 
 // InternContext returns a context's index in Contexts.
 func (b *Builder) InternContext(context Context) int32 {
-	id, known := b.contextIDs[context]
-	if !known {
-		if b.contextIDs == nil {
-			b.contextIDs = map[Context]int32{}
-		}
-		id = int32(len(b.Contexts))
-		b.Contexts, b.contextIDs[context] = append(b.Contexts, context), id
+	c := &context
+	hash := hashPair(pack(c.Event, int32(c.Comm))^c.Time*goldenRatio, pack(c.Tid, c.Trait)^pack(c.CPU, c.Host)*goldenRatio)
+	id := b.contextIDs.find(hash, func(id int32) bool { return b.Contexts[id] == context })
+	if id < 0 {
+		id, b.Contexts = int32(len(b.Contexts)), append(grown(b.Contexts), context)
+		b.contextIDs.insert(hash, id)
 	}
 	return id
 }

@@ -23,6 +23,8 @@ func hashPair(a, b uint64) uint32 {
 	return uint32((high ^ low) * goldenRatio >> 32)
 }
 
+func pack(high, low int32) uint64 { return uint64(high)<<32 | uint64(uint32(low)) }
+
 // find returns the number of the thing with this hash for which same holds, or -1.
 func (t *hashTable) find(hash uint32, same func(id int32) bool) int32 {
 	for i := hash; t.slots != nil; i++ {

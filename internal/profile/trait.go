@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"github.com/perfx/perfx/internal/abi"
@@ -68,23 +69,24 @@ func (p TraitParts) Has(some TraitParts) bool { return p&some != 0 }
 // traitSet numbers a builder's distinct traits, from one.
 type traitSet struct {
 	traits   []Trait
-	traitIDs map[Trait]int32
+	traitIDs hashTable
+	seed     maphash.Seed
 	hops     []Hop
 	textSet
 }
 
 // InternTrait returns the value of Context.Trait for a trait whose frames come from this builder.
 func (s *traitSet) InternTrait(trait *Trait) int32 {
-	id, known := s.traitIDs[*trait]
-	if !known {
-		if s.traitIDs == nil {
-			s.traitIDs = map[Trait]int32{}
-		}
-		s.traits = append(s.traits, *trait)
-		id = int32(len(s.traits))
-		s.traitIDs[*trait] = id
+	if s.traits == nil {
+		s.seed = maphash.MakeSeed()
 	}
-	return id
+	hash := uint32(maphash.Comparable(s.seed, *trait))
+	id := s.traitIDs.find(hash, func(id int32) bool { return s.traits[id] == *trait })
+	if id < 0 {
+		id, s.traits = int32(len(s.traits)), append(grown(s.traits), *trait)
+		s.traitIDs.insert(hash, id)
+	}
+	return id + 1
 }
 
 // SetHistory gives a trait the branches whose targets and sources, in turn, start its sample's callchain.

@@ -48,8 +48,9 @@ func (t *Table) SourceLine(offset uint64, version uint32) Line {
 	if code, ok := t.index.(*jitIndex); ok {
 		return code.line(offset, version)
 	}
-	if frames := t.goFrames(offset); frames != nil {
-		return Line{File: string(frames[0].File), Line: frames[0].Line}
+	if function, ok := t.goFunction(offset); ok {
+		file, line := function.Line(t.Address(offset))
+		return Line{File: string(file), Line: line}
 	}
 	data, address := t.dwarfAt(offset)
 	if data == nil {
@@ -63,11 +64,14 @@ func lineAt(p dwarf.Position) Line { return Line{File: p.File, Line: p.Line, MD5
 
 func (t *Table) chain(offset uint64, version uint32, withLines bool) []Line {
 	var lines []Line
-	if frames := t.goFrames(offset); frames != nil {
-		for _, frame := range frames {
+	if function, ok := t.goFunction(offset); ok {
+		for _, frame := range function.Frames(t.Address(offset), withLines) {
 			lines = append(lines, Line{Function: string(frame.Function), File: string(frame.File), Line: frame.Line, Start: frame.Start})
 		}
-	} else if lines = t.dwarfChain(offset, version, withLines); lines == nil {
+	} else {
+		lines = t.dwarfChain(offset, version, withLines)
+	}
+	if lines == nil {
 		return nil
 	}
 	// The symbol tells the clones and parts of a function apart, and is what every other view shows.
@@ -124,18 +128,15 @@ func (t *Table) goTable() *gopcln.Table {
 	return nil
 }
 
-// goFrames comes before DWARF, which Go programs keep compressed.
-func (t *Table) goFrames(offset uint64) []gopcln.Frame {
+// goFunction comes before DWARF, which Go programs keep compressed.
+func (t *Table) goFunction(offset uint64) (function gopcln.Func, ok bool) {
 	if table := t.goTable(); table != nil {
-		address := t.Address(offset)
-		if function, ok := table.Func(address); ok {
-			// C code that the Go linker took in has an entry but no lines.
-			if frames := function.Frames(address); len(frames) > 0 && frames[0].File != nil {
-				return frames
-			}
+		if function, ok = table.Func(t.Address(offset)); ok {
+			file, _ := function.Line(function.Entry)
+			ok = file != nil // C code that the Go linker took in has an entry but no lines
 		}
 	}
-	return nil
+	return function, ok
 }
 
 // dwarfAt returns the object's DWARF, or nil, and the address that it has for an offset.

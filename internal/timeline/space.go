@@ -55,10 +55,22 @@ func (n *node) each(yield func(*Mapping) bool) bool {
 }
 
 // with returns the space after an mmap, which replaces whatever it overlaps.
-func (s Space) with(m *Mapping) Space {
-	below, rest := split(s.root, m.Start)
-	_, above := split(rest, m.End)
-	return Space{join(join(below, &node{Mapping: m}), above)}
+func (s Space) with(m *Mapping) Space { return Space{insert(s.root, &node{Mapping: m})} }
+
+// insert cuts the tree only below the place that the new node takes, since every node that it visits is copied.
+func insert(n, added *node) *node {
+	switch {
+	case n == nil:
+		return added
+	case added.priority() > n.priority():
+	case added.End <= n.Start:
+		return &node{n.Mapping, insert(n.left, added), n.right}
+	case added.Start >= n.End:
+		return &node{n.Mapping, n.left, insert(n.right, added)}
+	}
+	below, rest := split(n, added.Start)
+	_, above := split(rest, added.End)
+	return join(join(below, added), above)
 }
 
 // without returns the space with a range unmapped.
@@ -74,10 +86,14 @@ func split(n *node, address uint64) (below, above *node) {
 	case n == nil:
 		return nil, nil
 	case n.End <= address:
-		below, above = split(n.right, address)
+		if below, above = split(n.right, address); above == nil {
+			return n, nil
+		}
 		return &node{n.Mapping, n.left, below}, above
 	case n.Start >= address:
-		below, above = split(n.left, address)
+		if below, above = split(n.left, address); below == nil {
+			return nil, n
+		}
 		return below, &node{n.Mapping, above, n.right}
 	}
 	low, high := *n.Mapping, *n.Mapping
