@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 )
@@ -38,18 +37,15 @@ func (s *Sums) WriteFolded(out io.Writer, counts bool) error {
 	for i, name := range functions {
 		functions[i] = places[name]
 	}
-	groups := s.groups(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
+	paths := s.spell(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
 		dst = append(dst, places[commands[sample.Context]])
 		for _, frame := range slices.Backward(frames) {
 			dst = append(dst, functions[starts[frame]:starts[frame+1]]...)
 		}
 		return dst
 	})
-	return printGroups(parallel.NewPrinter(out), groups, func(dst []byte, group []path) []byte {
-		var sum profile.Weight
-		for _, p := range group {
-			sum.Add(p.sample.Weight)
-		}
+	return paths.print(out, func(dst []byte, group []path) []byte {
+		sum := weightOf(group)
 		for _, step := range group[0].steps {
 			dst = append(dst, names.values[byPlace[step]]...)
 		}

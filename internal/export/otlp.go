@@ -85,10 +85,10 @@ func (s *Sums) WriteOTLP(resource map[string]string, deliver func(request []byte
 		}
 	}
 	var frameRanks []int32
-	frameRanks, w.frames = rank(s.Frames, compareFrames)
+	frameRanks, w.frames = rankFrames(s.Frames)
 	threadRanks, _ := rank(s.Contexts, s.compareThreads)
 	const before = 3 // the steps that are not frames
-	groups := s.groups(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
+	paths := s.spell(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
 		context := &s.Contexts[sample.Context]
 		dst = append(dst, context.Pid, context.Event, threadRanks[sample.Context])
 		for _, frame := range frames {
@@ -96,13 +96,12 @@ func (s *Sums) WriteOTLP(resource map[string]string, deliver func(request []byte
 		}
 		return dst
 	})
-	for _, group := range groups {
-		var weight profile.Weight
-		for _, p := range group {
-			weight.Add(p.sample.Weight)
-		}
-		if w.add(&s.Contexts[group[0].sample.Context], group[0].steps[before:], weight); w.size >= requestSize {
-			w.flush()
+	var scratch []path
+	for span := range paths.spans() {
+		for group := range paths.groups(span, &scratch) {
+			if w.add(&s.Contexts[group[0].context], group[0].steps[before:], weightOf(group)); w.size >= requestSize {
+				w.flush()
+			}
 		}
 	}
 	w.flush()

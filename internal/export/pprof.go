@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/parallel"
@@ -37,6 +38,15 @@ const (
 	mappingSpacingInBits = 40 // files are given made-up addresses, this far apart
 )
 
+// The steps of a path. Samples may come in any order, and this one is told by a path's head alone, yet keeps together
+// the stacks of a leaf, which compress well.
+const (
+	pprofLeaf = iota
+	pprofHash
+	pprofThread
+	pprofLocations
+)
+
 type pprofWriter struct {
 	*Sums
 	strings   table[string]
@@ -60,28 +70,39 @@ type pprofMapping struct {
 func (s *Sums) WritePprof(out io.Writer) error {
 	w := &pprofWriter{Sums: s}
 	w.text("")
-	locations, frames := rank(s.Frames, compareFrames)
+	locations, frames := rankFrames(s.Frames)
 	threads, contexts := rank(s.Contexts, s.compareThreads)
-	groups := s.groups(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
+	used, sampled, samples := make(marks, len(frames)), make(marks, len(contexts)), make([]atomic.Uint64, len(frames))
+	paths := s.spell(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
+		thread := sampled.mark(threads[sample.Context])
+		dst = append(dst, locations[frames[0]], 0, thread)
+		samples[dst[pprofLeaf]].Add(sample.Count)
+		hash := uint32(thread)
 		for _, frame := range frames {
-			dst = append(dst, locations[frame])
+			dst, hash = append(dst, used.mark(locations[frame])), hash*31+uint32(locations[frame])
 		}
-		return append(dst, ^threads[sample.Context])
+		dst[pprofHash] = int32(hash)
+		return dst
 	})
 	labels := make([]message, len(contexts))
-	for _, group := range groups {
-		if thread := threads[group[0].sample.Context]; labels[thread] == nil {
-			labels[thread] = w.labels(&s.Contexts[contexts[thread]])
+	for thread, context := range contexts {
+		if sampled[thread].Load() {
+			labels[thread] = w.labels(&s.Contexts[context])
 		}
 	}
 	// Fields may come in any order, so the tables are made while the samples are written.
 	var tables message
 	err := parallel.Each(2, func(_, job int) error {
 		if job == 0 {
-			return s.writeSamples(out, groups, labels)
+			return s.writeSamples(out, paths, labels)
 		}
-		used, samples := s.usedSites(groups, frames)
-		tables = w.appendTables(w.appendMappings(w.appendHead(nil), used, samples), used)
+		sites := make([]profile.Site, len(frames))
+		for step, frame := range frames {
+			if used[step].Load() {
+				sites[step] = profile.Site{Frame: &s.Frames[frame], Place: &s.Places[frame]}
+			}
+		}
+		tables = w.appendTables(w.appendMappings(w.appendHead(nil), sites, samples), sites)
 		return nil
 	})
 	if err == nil {
@@ -90,54 +111,49 @@ func (s *Sums) WritePprof(out io.Writer) error {
 	return err
 }
 
-// usedSites returns, by step, the site that some group has, or else the zero site; and the samples that were taken there.
-func (s *Sums) usedSites(groups [][]path, frames []int32) (sites []profile.Site, samples []uint64) {
-	used := make([]bool, len(frames))
-	sites, samples = make([]profile.Site, len(frames)), make([]uint64, len(frames))
-	for _, group := range groups {
-		steps := group[0].steps
-		for _, step := range steps[:len(steps)-1] {
-			used[step] = true
-		}
-		for _, p := range group {
-			samples[steps[0]] += p.sample.Count
-		}
+// marks are set side by side.
+type marks []atomic.Bool
+
+func (m marks) mark(i int32) int32 {
+	if !m[i].Load() {
+		m[i].Store(true)
 	}
-	for step, frame := range frames {
-		if used[step] {
-			sites[step] = profile.Site{Frame: &s.Frames[frame], Place: &s.Places[frame]}
-		}
-	}
-	return sites, samples
+	return i
 }
 
-func (s *Sums) writeSamples(out io.Writer, groups [][]path, labels []message) error {
-	columns := s.columns()
-	return printGroups(parallel.NewPrinter(out), groups, func(dst []byte, group []path) []byte {
-		steps, weights := group[0].steps, append(make([]profile.Weight, 0, 8), make([]profile.Weight, len(s.Events))...)
-		for _, p := range group {
-			weights[columns[s.Contexts[p.sample.Context].Event]].Add(p.sample.Weight)
+func (s *Sums) writeSamples(out io.Writer, paths *paths, labels []message) error {
+	return paths.print(out, func(dst []byte, group []path) []byte {
+		steps := group[0].steps
+		m, sample := message(dst).open(profileSample)
+		m, list := m.open(sampleLocations)
+		for _, step := range steps[pprofLocations:] {
+			m = m.element(uint64(step + 1))
 		}
-		list, sample := make(message, 0, 512), make(message, 0, 512)
-		for _, step := range steps[:len(steps)-1] {
-			list = list.element(uint64(step + 1))
+		m, list = m.close(list).open(sampleValues)
+		for _, event := range s.Events {
+			var weight profile.Weight
+			for _, p := range group {
+				if int(s.Contexts[p.context].Event) == int(event.Index) {
+					weight.Add(*p.weight)
+				}
+			}
+			m = m.element(weight.Count).element(weight.Period)
 		}
-		sample, list = sample.bytes(sampleLocations, list), list[:0]
-		for _, weight := range weights {
-			list = list.element(weight.Count).element(weight.Period)
-		}
-		return message(dst).bytes(profileSample, append(sample.bytes(sampleValues, list), labels[^steps[len(steps)-1]]...))
+		return append(m.close(list), labels[steps[pprofThread]]...).close(sample)
 	})
 }
 
-func compareFrames(a, b *profile.Frame) int {
-	if a.Object != b.Object {
-		return cmp.Compare(a.Object, b.Object)
-	}
-	if a.Offset != b.Offset {
-		return cmp.Compare(a.Offset, b.Offset)
-	}
-	return cmp.Or(cmp.Compare(instruction(a), instruction(b)), cmp.Compare(a.Version, b.Version))
+// rankFrames orders frames by object and address.
+func rankFrames(frames []profile.Frame) (places, byPlace []int32) {
+	return rank(frames, func(a, b *profile.Frame) int {
+		if a.Object != b.Object {
+			return cmp.Compare(a.Object, b.Object)
+		}
+		if a.Offset != b.Offset {
+			return cmp.Compare(a.Offset, b.Offset)
+		}
+		return cmp.Or(cmp.Compare(instruction(a), instruction(b)), cmp.Compare(a.Version, b.Version))
+	})
 }
 
 func (s *Sums) compareThreads(a, b *profile.Context) int {
@@ -186,7 +202,7 @@ func (w *pprofWriter) appendHead(m message) message {
 }
 
 // appendMappings lists the objects. pprof takes the first for the program, so that is the most sampled one that is no library.
-func (w *pprofWriter) appendMappings(m message, sites []profile.Site, samples []uint64) message {
+func (w *pprofWriter) appendMappings(m message, sites []profile.Site, samples []atomic.Uint64) message {
 	w.mappings = make([]*pprofMapping, len(w.Timeline.Objects()))
 	var order []*pprofMapping
 	for step, site := range sites {
@@ -201,7 +217,7 @@ func (w *pprofWriter) appendMappings(m message, sites []profile.Site, samples []
 		mapping.first, mapping.limit = min(mapping.first, instruction(site.Frame)), site.Offset+1
 		mapping.hasLines = mapping.hasLines || site.Line(0).File != ""
 		if object.Kind == locate.KindFile && !strings.Contains(object.ShortName, ".so") {
-			mapping.weight = max(mapping.weight, 1) + samples[step]
+			mapping.weight = max(mapping.weight, 1) + samples[step].Load()
 		}
 	}
 	slices.SortStableFunc(order, func(a, b *pprofMapping) int { return cmp.Compare(b.weight, a.weight) })
@@ -232,10 +248,15 @@ func flag(set bool) uint64 {
 // appendTables lists the locations, whose ids are their places among the sites plus one, then their functions,
 // and last all strings.
 func (w *pprofWriter) appendTables(m message, sites []profile.Site) message {
+	// Sites are in order of address, so most are in the functions of the one before.
+	type recent struct {
+		pprofFunction
+		object *timeline.Object
+		id     int32 // plus one
+	}
 	var (
 		location message
-		last     pprofFunction // sites are in order of address, so most are in the function before
-		function int32         = none
+		latest   []recent // from the outermost function
 	)
 	for i, site := range sites {
 		if site.Frame == nil {
@@ -253,10 +274,11 @@ func (w *pprofWriter) appendTables(m message, sites []profile.Site) message {
 			if !w.Lines {
 				line.File, line.Line = "", 0
 			}
-			if next := (pprofFunction{functionName(site.Place, depth), line.File, line.Start}); next != last || function == none {
-				last, function = next, w.functions.id(next)
+			last := slot(&latest, int32(site.Inlined()-depth))
+			if raw := (pprofFunction{site.Function(depth), line.File, line.Start}); last.id == 0 || raw != last.pprofFunction || site.Place.Object != last.object {
+				*last = recent{raw, site.Place.Object, w.functions.id(pprofFunction{functionName(site.Place, depth), line.File, line.Start}) + 1}
 			}
-			location = location.numbers(locationLine, uint64(function+1), uint64(line.Line))
+			location = location.numbers(locationLine, uint64(last.id), uint64(line.Line))
 		}
 		m = room(m, len(location)+16).bytes(profileLocation, location)
 	}

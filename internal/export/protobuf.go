@@ -1,6 +1,9 @@
 package export
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // The wire types that go beside a field's number.
 const (
@@ -34,12 +37,28 @@ func (m message) bytes(field uint64, value []byte) message {
 	return append(m.element(field<<3|wireBytes).element(uint64(len(value))), value...)
 }
 
+// open starts a nested message or a packed list, which close ends.
+func (m message) open(field uint64) (_ message, start int) {
+	m = append(m.element(field<<3|wireBytes), 0)
+	return m, len(m)
+}
+
+func (m message) close(start int) message {
+	var room [binary.MaxVarintLen64]byte
+	length := binary.AppendUvarint(room[:0], uint64(len(m)-start))
+	if m[start-1] = length[0]; len(length) > 1 {
+		m = slices.Insert(m, start, length[1:]...)
+	}
+	return m
+}
+
 // element appends to a packed list of numbers.
 func (m message) element(value uint64) message { return binary.AppendUvarint(m, value) }
 
 // numbers appends a nested message whose fields, from the first, are these numbers.
 func (m message) numbers(field uint64, values ...uint64) message {
-	return m.bytes(field, make(message, 0, 128).fields(values...))
+	m, start := m.open(field)
+	return m.fields(values...).close(start)
 }
 
 // fields appends numbers as the fields from the first on.
