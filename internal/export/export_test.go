@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
 )
 
 func TestRanksFollowTheOrder(t *testing.T) {
@@ -25,19 +26,23 @@ func TestRanksFollowTheOrder(t *testing.T) {
 	})
 }
 
-func TestMergedPathsAreSorted(t *testing.T) {
-	sorted := rapid.Map(rapid.SliceOf(rapid.SliceOfN(rapid.Int32Range(-1, 2), 1, 3)), func(all [][]int32) (paths []path) {
-		for _, steps := range all {
-			paths = append(paths, newPath(steps, nil))
-		}
-		slices.SortFunc(paths, comparePaths)
-		return paths
-	})
+func TestASpanGroupsItsPathsInOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		first, second := sorted.Draw(t, "first"), sorted.Draw(t, "second")
-		want := slices.SortedFunc(slices.Values(slices.Concat(first, second)), func(a, b path) int { return slices.Compare(a.steps, b.steps) })
-		if got := mergePaths(first, second); slices.CompareFunc(got, want, comparePaths) != 0 {
-			t.Fatalf("got %v, want %v", got, want)
+		spelt := rapid.SliceOfN(rapid.SliceOfN(rapid.Int32Range(-1, 2), 1, 3), 0, 900).Draw(t, "steps")
+		all := &paths{samples: slices.Repeat([]profile.Sample{{Weight: profile.Weight{Count: 1}}}, len(spelt)), blocks: [][]block{{{}}, {{}}}}
+		for i, steps := range spelt {
+			all.blocks[i%2][0].add(i, steps)
+		}
+		slices.SortFunc(spelt, slices.Compare)
+		var got [][]int32
+		for group := range all.groups(0, new([]path)) {
+			if len(got) > 0 && slices.Equal(got[len(got)-1], group[0].steps) {
+				t.Fatalf("%v has two groups", group[0].steps)
+			}
+			got = append(got, slices.Repeat([][]int32{group[0].steps}, int(weightOf(group).Count))...)
+		}
+		if !slices.EqualFunc(got, spelt, slices.Equal) {
+			t.Fatalf("got %v, want %v", got, spelt)
 		}
 	})
 }
