@@ -255,7 +255,7 @@ func TestRecordRefusals(t *testing.T) {
 	refuses("--max-size 10", 2, `500M`)
 	refuses("--max-size 1K", 1, `no room for samples; give at least \d+K`)
 	refuses("--call-graph dwarf,70000", 2, `65528`)
-	refuses("--overwrite", 2, `--overwrite is not supported`)
+	refuses("--kcore", 2, `--kcore is not supported`)
 	refuses("-e cpu-clock -b", 1, `branch stack.*leave out -b`)
 	refuses("-o .", 1, `directory`)
 	refuses("-o no/such/place", 1, `cannot create no/such/place: no such file.*-o`)

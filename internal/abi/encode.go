@@ -97,6 +97,11 @@ func (l *Layout) AppendComm(dst []byte, c Comm, origin Origin) []byte {
 	return l.begin(dst, RecordComm, c.Misc).u32(uint32(c.Pid), uint32(c.Tid)).text(c.Name).endWith(origin)
 }
 
+// AppendCgroup appends a RecordCgroup.
+func (l *Layout) AppendCgroup(dst []byte, c Cgroup, origin Origin) []byte {
+	return l.begin(dst, RecordCgroup, 0).u64(c.ID).text(c.Path).endWith(origin)
+}
+
 // AppendTask appends a RecordFork or a RecordExit.
 func (l *Layout) AppendTask(dst []byte, kind RecordType, t Task, origin Origin) []byte {
 	b := l.begin(dst, kind, t.Misc).u32(uint32(t.Pid), uint32(t.ParentPid), uint32(t.Tid), uint32(t.ParentTid))

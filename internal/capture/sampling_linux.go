@@ -19,6 +19,8 @@ const (
 	CallGraphDwarf CallGraph = "dwarf" // registers and a stack dump, unwound by the reader
 	CallGraphLBR   CallGraph = "lbr"   // the CPU's own record of calls
 	CallGraphAuto  CallGraph = "auto"  // the largest dump and the frame-pointer chain, unwound while recording
+
+	kernelOnly CallGraph = "kernel" // what Sampling.KernelStacks leaves of the others
 )
 
 // Sizes of a stack dump. A whole record must fit in 65,535 bytes, so the kernel may cut the largest further.
@@ -35,21 +37,28 @@ const (
 
 // Sampling is how a stream samples its events. An event's own terms override it.
 type Sampling struct {
-	Frequency, Period uint64 // at most one; neither means the default
-	CallGraph         CallGraph
-	StackDump         uint32 // bytes, for CallGraphDwarf
-	MaxStack          uint16 // frames in the kernel's chain; 0 is its limit
-	UserStacks        bool   // leave the kernel's frames out
-	Branches          abi.BranchSampleType
-	Fields, Without   abi.SampleType // added to the usual fields of a sample, and taken from them
-	ClockID           int32
-	NoInherit         bool
-	ThreadCounts      bool // each thread's count is recorded when it ends
-	Switches          bool
-	OffCPU            bool // see Stream.Waits
-	Namespaces        bool
-	Delayed           bool // samples wait for Stream.Sample, and not for the workload's exec
-	RingPages         int  // a power of two, or 0 for enough for the rate
+	Frequency, Period                 uint64 // at most one; neither means the default
+	CallGraph                         CallGraph
+	StackDump                         uint32 // bytes, for CallGraphDwarf
+	MaxStack                          uint16 // frames in the kernel's chain; 0 is its limit
+	UserStacks                        bool   // leave the kernel's frames out
+	KernelStacks                      bool   // leave the user's frames out
+	UserRegisters, InterruptRegisters uint64 // masks, as in AllRegisters
+	Branches                          abi.BranchSampleType
+	Fields, Without                   abi.SampleType // added to the usual fields of a sample, and taken from them
+	ClockID                           int32
+	NoInherit                         bool
+	ThreadCounts                      bool // each thread's count is recorded when it ends
+	Switches                          bool
+	OffCPU                            bool // see Stream.Waits
+	Namespaces, Cgroups               bool
+	DataMappings                      bool
+	RunningTimes                      bool // go with each count
+	NoSamples                         bool
+	Unbuffered                        bool // each record wakes the reader
+	Unasked                           Earlier
+	Delayed                           bool // samples wait for Stream.Turn, and not for the workload's exec
+	RingPages                         int  // a power of two, or 0 for enough for the rate
 }
 
 // MaxFrequency is the highest rate that the kernel allows now.
@@ -86,6 +95,9 @@ func (o *Sampling) configure(parsed []event.Event, scope *Scope) ([]event.Event,
 func (o *Sampling) configureOne(e *event.Event, scope *Scope) error {
 	attr := &e.Attr
 	graph := cmp.Or(CallGraph(e.Sampling.CallGraph), o.CallGraph)
+	if o.KernelStacks && (graph == CallGraphFP || graph == CallGraphDwarf || graph == CallGraphAuto) {
+		graph = kernelOnly
+	}
 	o.setRate(e, graph)
 	attr.SampleType |= abi.SampleIP | abi.SampleTID | abi.SampleTime | o.Fields
 	if attr.Has(abi.AttrFreq) {
@@ -101,9 +113,20 @@ func (o *Sampling) configureOne(e *event.Event, scope *Scope) error {
 		return errors.New("time=0 is not supported: without times, samples cannot be matched with the right mappings; leave it out")
 	}
 	attr.ReadFormat = abi.ReadID | abi.ReadLost
-	if o.ThreadCounts {
+	if attr.Set(abi.AttrInheritStat, o.ThreadCounts); o.ThreadCounts || o.RunningTimes {
 		attr.ReadFormat |= abi.ReadTimeEnabled | abi.ReadTimeRunning
-		attr.Set(abi.AttrInheritStat, true)
+	}
+	if o.NoSamples {
+		attr.SamplePeriod, attr.Flags = 0, attr.Flags&^abi.AttrFreq
+	}
+	if o.Cgroups {
+		attr.SampleType |= abi.SampleCgroup
+	}
+	if attr.SampleRegsUser = o.UserRegisters; o.UserRegisters != 0 {
+		attr.SampleType |= abi.SampleRegsUser
+	}
+	if attr.SampleRegsIntr = o.InterruptRegisters; o.InterruptRegisters != 0 {
+		attr.SampleType |= abi.SampleRegsIntr
 	}
 	if attr.BranchSampleType |= o.Branches; attr.BranchSampleType != 0 {
 		attr.SampleType |= abi.SampleBranchStack
@@ -139,14 +162,16 @@ func (o *Sampling) setCallGraph(e *event.Event, graph CallGraph) error {
 	switch graph {
 	case "", "no":
 		return nil
+	case kernelOnly:
+		attr.Set(abi.AttrExcludeCallchainUser, true)
 	case CallGraphFP:
 		if runtime.GOARCH == "arm64" {
 			// A leaf function keeps its caller in the link register, where the kernel's walk does not look.
-			attr.SampleType, attr.SampleRegsUser = attr.SampleType|abi.SampleRegsUser, arm64LinkRegister
+			attr.SampleType, attr.SampleRegsUser = attr.SampleType|abi.SampleRegsUser, attr.SampleRegsUser|arm64LinkRegister
 		}
 	case CallGraphDwarf, CallGraphAuto:
 		attr.SampleType |= abi.SampleRegsUser | abi.SampleStackUser
-		attr.SampleRegsUser, attr.SampleStackUser = userRegisters(), MaxStackDump
+		attr.SampleRegsUser, attr.SampleStackUser = AllRegisters(), MaxStackDump
 		if graph == CallGraphDwarf {
 			size := cmp.Or(e.Sampling.StackSize, uint64(o.StackDump), DefaultStackDump)
 			attr.SampleStackUser = (uint32(min(size, MaxStackDump)) + 7) &^ 7
@@ -175,8 +200,8 @@ func IsAuto(attr *abi.Attr) bool {
 
 const arm64LinkRegister = 1 << 30
 
-// userRegisters is every register in the architecture's perf_regs.h that the kernel will dump.
-func userRegisters() uint64 {
+// AllRegisters is every register in the architecture's perf_regs.h that the kernel will dump.
+func AllRegisters() uint64 {
 	if runtime.GOARCH == "arm64" {
 		return 1<<33 - 1
 	}
@@ -197,7 +222,7 @@ func readInSamples(e, leader *event.Event, hasMember bool) {
 
 // sidebandFlags ask for the records that say what is mapped where, and by whom.
 const sidebandFlags = abi.AttrMmap | abi.AttrMmap2 | abi.AttrMmapData | abi.AttrBuildID | abi.AttrComm | abi.AttrCommExec |
-	abi.AttrTask | abi.AttrKsymbol | abi.AttrNamespaces
+	abi.AttrTask | abi.AttrKsymbol | abi.AttrNamespaces | abi.AttrCgroup
 
 // trailerFields are those that also end records other than samples.
 const trailerFields = abi.SampleTID | abi.SampleTime | abi.SampleID | abi.SampleStreamID | abi.SampleCPU | abi.SampleIdentifier
@@ -211,12 +236,13 @@ func (o *Sampling) tracker(events []event.Event, scope *Scope) event.Event {
 			abi.AttrDisabled | abi.AttrExcludeKernel | abi.AttrExcludeHV,
 	}
 	attr.Set(abi.AttrNamespaces, o.Namespaces)
+	attr.Set(abi.AttrCgroup, o.Cgroups)
 	attr.Set(abi.AttrEnableOnExec, scope.IsWorkload())
 	for i := range events {
 		sampled := &events[i].Attr
 		attr.Flags |= sampled.Flags & abi.AttrInherit
 		// perf's unwinder finds .eh_frame through the mappings of data.
-		if sampled.SampleType.Has(abi.SampleAddr) || sampled.Has(abi.AttrExcludeCallchainUser) {
+		if o.DataMappings || sampled.SampleType.Has(abi.SampleAddr) || sampled.SampleType.Has(abi.SampleStackUser) && !IsAuto(sampled) {
 			attr.Set(abi.AttrMmapData, true)
 		}
 	}

@@ -37,8 +37,9 @@ type Stream struct {
 	layouts           map[uint64]*abi.Layout // by id
 	wake              int                    // an eventfd
 	stopped           atomic.Bool
-	began             *Beginning
-	beginning         sync.Mutex // keeps the first records from overtaking began
+	isOn, wasOff      bool
+	turns             []Turn
+	turning           sync.Mutex // keeps records from overtaking turns
 	polls             []unix.PollFd
 	lastSideband      time.Time
 	unsorted          []byte
@@ -68,8 +69,8 @@ type Batch struct {
 	Time     uint64 // the rings were read after this, by the records' clock
 	Last     bool
 
-	// Beginning is set with Sampling.OffCPU, in one batch, unless the samples began at the workload's exec.
-	Beginning *Beginning
+	// Turns are noted with Sampling.OffCPU. Samples that begin at the workload's exec have none.
+	Turns []Turn
 
 	// MaxDump, if the caller sets it, is the most bytes that Next keeps of a CallGraphAuto stack dump.
 	MaxDump int
@@ -150,7 +151,9 @@ func (s *Stream) open(events []event.Event, sidebandSize int) (err error) {
 		return err
 	}
 	for i := range events {
-		events[i].Attr.Wakeup = uint32(s.RingSize / 8)
+		if events[i].Attr.Wakeup = uint32(s.RingSize / 8); s.sampling.Unbuffered {
+			events[i].Attr.Wakeup = 1
+		}
 	}
 	if s.sampling.OffCPU {
 		events = append(slices.Clip(events), switchTeller(&events[len(events)-1]))
@@ -211,27 +214,17 @@ func (s *Stream) Layout() *abi.Layout { return s.Events[0].Layout }
 func (s *Stream) Start() (earlier []byte, err error) {
 	if s.Scope.IsWorkload() {
 		pid := int32(s.Scope.Workload)
-		return s.Layout().AppendComm(nil, abi.Comm{Pid: pid, Tid: pid, Name: "perfx-exec"}, s.Origin(pid, pid)), nil
+		s.isOn = !s.sampling.Delayed
+		return s.Layout().AppendComm(s.AppendCgroups(nil), abi.Comm{Pid: pid, Tid: pid, Name: "perfx-exec"}, s.Origin(pid, pid)), nil
 	}
 	// The tracker goes first, so that nothing falls between /proc and the rings.
 	if err := s.tracker.Enable(); err != nil {
 		return nil, err
 	}
-	if earlier = s.describeTasks(); s.sampling.Delayed {
+	if earlier = s.AppendCgroups(s.describeTasks()); s.sampling.Delayed {
 		return earlier, nil
 	}
-	return earlier, s.Sample()
-}
-
-// Sample starts the samples of a stream that was opened with Delayed. Any goroutine may call it.
-func (s *Stream) Sample() error {
-	s.beginning.Lock()
-	defer s.beginning.Unlock()
-	before, err := s.Now(), s.samplers.Enable()
-	if err == nil && s.sampling.OffCPU {
-		s.noteBeginning(before)
-	}
-	return err
+	return earlier, s.Turn(true, "")
 }
 
 // Stop makes the running or next call of Next the last one. Any goroutine may call it, before Close.
@@ -256,9 +249,9 @@ func (s *Stream) Next(batch *Batch) (more bool, err error) {
 	} else {
 		err = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), cmp.Or(batch.Patience, drainInterval))
 	}
-	s.beginning.Lock()
-	defer s.beginning.Unlock()
-	batch.Time, batch.Beginning, s.began = s.Now(), s.began, nil
+	s.turning.Lock()
+	defer s.turning.Unlock()
+	batch.Time, batch.Turns, s.turns = s.Now(), s.turns, nil
 	if more = err == nil && !s.Ended() && !s.stopped.Load(); !more {
 		err = errors.Join(err, s.samplers.Disable(), s.tracker.Disable())
 	}
@@ -268,8 +261,8 @@ func (s *Stream) Next(batch *Batch) (more bool, err error) {
 		s.Totals.Overflowed = s.Totals.Overflowed || r.isFull(int(s.Layout().Attr.SampleStackUser))
 	}
 	batch.Sideband, batch.Samples = s.drainSideband(batch.Sideband[:0]), s.drainSamples(batch.Samples[:0], batch.MaxDump)
-	if batch.Beginning != nil {
-		batch.Samples = append(batch.Samples, batch.Beginning.stacks...)
+	for _, turn := range batch.Turns {
+		batch.Samples = append(batch.Samples, turn.stacks...)
 	}
 	if batch.Last = !more; batch.Last {
 		batch.Samples = s.appendLosses(batch.Samples)

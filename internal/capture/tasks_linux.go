@@ -16,8 +16,21 @@ func (s *Stream) Origin(pid, tid int32) abi.Origin {
 	return abi.Origin{Pid: pid, Tid: tid, ID: s.Events[0].IDs[0]}
 }
 
+// Earlier is a set of things that were there before a stream started.
+type Earlier uint8
+
+// What a stream makes up records for.
+const (
+	EarlierTasks Earlier = 1 << iota
+	EarlierMappings
+	EarlierCgroups
+)
+
 // describeTasks makes up the FORK, COMM and MMAP2 records that the kernel would have sent had we been there.
 func (s *Stream) describeTasks() (records []byte) {
+	if s.sampling.Unasked&EarlierTasks != 0 {
+		return nil
+	}
 	pids := s.Scope.pids()
 	if len(pids) == 0 {
 		pids = numberedEntries("/proc")
@@ -42,6 +55,9 @@ func (s *Stream) describeProcess(dst []byte, pid int) []byte {
 				running = thread.Tid
 			}
 		}
+	}
+	if s.sampling.Unasked&EarlierMappings != 0 {
+		return dst
 	}
 	for mapping := range Mappings(running) {
 		if mapping.Prot&abi.ProtExec != 0 || layout.Attr.Has(abi.AttrMmapData) {

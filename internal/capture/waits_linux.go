@@ -29,6 +29,7 @@ func (o *Sampling) withWaitStacks(events []event.Event, scope *Scope) ([]event.E
 	e.Sampling.Period = 1
 	plain := *o
 	plain.Branches, plain.Without, plain.ThreadCounts = 0, 0, false
+	plain.NoSamples, plain.UserRegisters, plain.InterruptRegisters = false, 0, 0
 	plain.Fields = o.Fields&abi.SampleCPU | abi.SamplePeriod | abi.SampleIdentifier
 	plain.UserStacks = o.UserStacks || !slices.ContainsFunc(events, func(e event.Event) bool { return !e.Attr.Has(abi.AttrExcludeKernel) })
 	if plain.CallGraph == CallGraphLBR {
@@ -79,10 +80,11 @@ type ThreadState struct {
 	Runnable bool // on a CPU, or waiting for one
 }
 
-// Beginning is the moment when samples were turned on by Stream.Sample.
-type Beginning struct {
+// Turn is a moment when Stream.Turn started or stopped all samples.
+type Turn struct {
 	Time    uint64
-	Threads []ThreadState // none when whole CPUs are watched
+	On      bool
+	Threads []ThreadState // at a start, unless whole CPUs are watched
 
 	stacks []byte // of those that were blocked
 }
@@ -107,9 +109,9 @@ func (s *Scope) currentThreads() (threads []Thread) {
 
 // noteBeginning looks at the threads after the events are on, so that any later change is in the rings.
 func (s *Stream) noteBeginning(time uint64) {
-	b := &Beginning{Time: time}
+	b := Turn{Time: time, On: true}
 	threads := s.Scope.Threads
-	if s.Waits().Attr.Has(abi.AttrInherit) && s.sampling.Delayed && len(s.Scope.Tids) == 0 {
+	if s.Waits().Attr.Has(abi.AttrInherit) && (s.sampling.Delayed || s.wasOff) && len(s.Scope.Tids) == 0 {
 		threads = s.Scope.currentThreads()
 	}
 	for _, thread := range threads {
@@ -120,5 +122,5 @@ func (s *Stream) noteBeginning(time uint64) {
 			}
 		}
 	}
-	s.began = b
+	s.turns = append(s.turns, b)
 }

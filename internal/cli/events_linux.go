@@ -19,19 +19,21 @@ func (f *eventFlags) register(flags *pflag.FlagSet) {
 		f.specs = append(f.specs, event.Spec{Text: text})
 		return nil
 	})
-	flags.Func("filter", "keep only the hits of the tracepoint before it that match `EXPR`, as in 'fd == 1'", func(filter string) error {
-		if len(f.specs) == 0 {
-			return errors.New("it must follow the -e of a tracepoint")
-		}
-		last := &f.specs[len(f.specs)-1]
-		if last.Filter != "" {
-			filter = "(" + last.Filter + ") && (" + filter + ")"
-		}
-		last.Filter = filter
-		return nil
-	})
+	flags.Func("filter", "keep only the hits of the tracepoint before it that match `EXPR`, as in 'fd == 1'", f.addFilter)
 	flags.BoolVar(&f.allUser, "all-user", false, "limit every event to user code")
 	flags.BoolVar(&f.allKernel, "all-kernel", false, "limit every event to kernel code")
+}
+
+func (f *eventFlags) addFilter(filter string) error {
+	if len(f.specs) == 0 {
+		return errors.New("it must follow the -e of a tracepoint")
+	}
+	last := &f.specs[len(f.specs)-1]
+	if last.Filter != "" {
+		filter = "(" + last.Filter + ") && (" + filter + ")"
+	}
+	last.Filter = filter
+	return nil
 }
 
 // events returns the events that the user named, and then the extra ones, such as a command's defaults.

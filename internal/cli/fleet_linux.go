@@ -10,14 +10,16 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/recorder"
 )
 
 // fleetFlags are the options of a recording that goes on for long.
 type fleetFlags struct {
-	otlp   otlpFlags
-	export exportFlags // reads each finished file
-	files  int
+	otlp     otlpFlags
+	export   exportFlags // reads each finished file
+	files    int
+	triggers []event.Spec
 }
 
 // keepTablesFor is how many files share their symbols and lines, which are slow to load, before programs that have gone are let go.
@@ -27,6 +29,11 @@ func (f *fleetFlags) register(flags *pflag.FlagSet, rotation *recorder.Rotation)
 	flags.Func("switch-output", "begin a new file `WHEN`: after a time (30s, 5m, 1h, 1d), at a size (100M), or at SIGUSR2 (signal)",
 		func(text string) error { return setTrigger(rotation, text) })
 	optionalValue(flags, "switch-output", "signal")
+	flags.Func("switch-output-event", "begin a new file after each sample of these `EVENTS`", func(text string) error {
+		f.triggers, rotation.OnEvent = append(f.triggers, event.Spec{Text: text}), true
+		return nil
+	})
+	flags.BoolVar(&rotation.Stamped, "timestamp-filename", false, "add the time to the file's name")
 	flags.IntVar(&rotation.MaxFiles, "switch-max-files", 0, "keep only the last `N` finished files of this run")
 	flags.StringVar(&f.otlp.endpoint, "otlp", "", "send each finished file to this OpenTelemetry `URL`; env takes it from $OTEL_EXPORTER_OTLP_ENDPOINT")
 	f.otlp.register(flags)
@@ -55,16 +62,27 @@ func setTrigger(rotation *recorder.Rotation, text string) (err error) {
 	return nil
 }
 
-// start checks the options, and says what to do with each finished file.
-func (f *fleetFlags) start(cmd *cobra.Command, options *recorder.Options, say func(string, ...any)) error {
+// check also completes the events.
+func (f *fleetFlags) check(cmd *cobra.Command, options *recorder.Options) error {
 	rotation := &options.Rotation
 	if cmd.Flags().Changed("switch-max-files") && (rotation.MaxFiles < 1 || !rotation.IsOn()) {
 		return usagef("--switch-max-files takes a number from 1 up, and needs --switch-output")
 	}
+	if rotation.Size > 0 && options.Overwrite {
+		return usagef("with --overwrite a file does not grow; give --switch-output a time or signal")
+	}
+	if err := f.addTriggers(options.Events); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+// start says what to do with each finished file.
+func (f *fleetFlags) start(cmd *cobra.Command, options *recorder.Options, say func(string, ...any)) error {
 	if cmd.Flags().Lookup("otlp") == nil {
 		return nil // only record has these options
 	}
-	rotation.Finished = func(file recorder.RotatedFile) {
+	options.Rotation.Finished = func(file recorder.RotatedFile) {
 		if say("finished %s: %d samples (%.2f MB)", file.Path, file.Samples, float64(file.Size)/1e6); file.Problem != nil {
 			notice(cmd, "%s: %v", file.Path, file.Problem)
 		}
@@ -86,6 +104,22 @@ func (f *fleetFlags) start(cmd *cobra.Command, options *recorder.Options, say fu
 	f.export = exportFlags{lines: true, reading: readingFlags{demangle: true, inline: true, quiet: true, finder: finderFlags{options: options.Files}}}
 	f.otlp.sender.Start()
 	return nil
+}
+
+func (f *fleetFlags) addTriggers(choices [][]event.Event) error {
+	if len(f.triggers) == 0 {
+		return nil
+	}
+	triggers, err := event.Host().Parse(f.triggers...)
+	for _, e := range triggers {
+		if e.Triggers = true; e.Sampling.Period|e.Sampling.Frequency == 0 {
+			e.Sampling.Period = 1
+		}
+		for i := range choices {
+			choices[i] = append(choices[i], e)
+		}
+	}
+	return err
 }
 
 // send reads a finished file into the spool, if the user asked for that.

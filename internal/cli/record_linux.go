@@ -15,13 +15,15 @@ import (
 
 // recordFlags are the options of every command that writes a recording.
 type recordFlags struct {
-	target   targetFlags
-	sampling samplingFlags
-	fleet    fleetFlags // record's only
-	options  recorder.Options
-	delay    uint32 // milliseconds
-	noCache  bool
-	quiet    bool
+	target             targetFlags
+	sampling           samplingFlags
+	fleet              fleetFlags // record's only
+	options            recorder.Options
+	steering           steeringFlags
+	verbosity          int
+	dryRun, strictRate bool
+	noCache            bool
+	quiet              bool
 }
 
 func newRecordCommand() *cobra.Command {
@@ -41,7 +43,7 @@ The exit status is the command's.`,
   perfx record -o - -- make | perfx report -i -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := f.record(cmd, args, f.speaker(cmd))
-			if err != nil {
+			if err != nil || f.dryRun {
 				return err
 			}
 			return exitStatus(result.Status)
@@ -70,7 +72,13 @@ func (f *recordFlags) register(flags *pflag.FlagSet) {
 		o.MaxSize, err = parseSize(text)
 		return err
 	})
-	flags.Uint32VarP(&f.delay, "delay", "D", 0, "start to sample after `MS` milliseconds")
+	f.steering.register(flags, "start to sample after `MS` milliseconds; -1 waits for --control, and 100-200,500-900 samples in those ranges")
+	registerTuning(flags, o)
+	flags.BoolVar(&o.Overwrite, "overwrite", false, "keep only the latest samples, as many as fit in -m, and write them when a file ends")
+	flags.BoolVarP(&o.Nameless, "no-buildid", "B", false, "as -N, and add no function names or table of build ids at the end")
+	flags.BoolVar(&f.strictRate, "strict-freq", false, "fail if the kernel does not allow the rate of -F")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "check the options, and record nothing")
+	flags.CountVarP(&f.verbosity, "verbose", "v", "say which events are sampled, and how; -vv also prints their attrs")
 	flags.BoolVarP(&f.noCache, "no-buildid-cache", "N", false, "copy no programs or libraries to the build-id cache")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print nothing but errors")
 }
@@ -84,7 +92,7 @@ func (f *recordFlags) speaker(cmd *cobra.Command) func(string, ...any) {
 	}
 }
 
-// record runs the recorder, and then tells how it went.
+// record runs the recorder, and then tells how it went. A dry run has no result.
 func (f *recordFlags) record(cmd *cobra.Command, workload []string, tell func(string, ...any)) (*recorder.Result, error) {
 	options := f.options
 	var err error
@@ -106,17 +114,28 @@ func (f *recordFlags) record(cmd *cobra.Command, workload []string, tell func(st
 	for _, warning := range guests.Warnings() {
 		say("%s", warning)
 	}
-	if limit := capture.MaxFrequency(); options.Sampling.Frequency > limit {
+	if limit := capture.MaxFrequency(); options.Sampling.Frequency > limit && f.strictRate {
+		return nil, fmt.Errorf("kernel.perf_event_max_sample_rate allows only %d Hz; lower -F, raise that, or leave out --strict-freq", limit)
+	} else if options.Sampling.Frequency > limit {
 		say(frequencyLimited, limit)
 	}
-	if !f.noCache {
+	if !f.noCache && !options.Nameless {
 		options.Cache = cacheDir(cmd)
 	}
-	options.Workload, options.Delay, options.Version = workload, time.Duration(f.delay)*time.Millisecond, "perfx"
+	options.Workload, options.Flips, options.Sampling.Delayed, options.Version = workload, f.steering.flips, f.steering.off, "perfx"
+	if f.verbosity > 0 {
+		options.Opened = func(stream *capture.Stream) { describeStream(cmd, stream, f.verbosity) }
+	}
 	options.Started = func() {
 		if len(workload) == 0 {
 			say("recording; press Ctrl-C to stop")
 		}
+	}
+	if err := f.fleet.check(cmd, &options); err != nil || f.dryRun {
+		return nil, err
+	}
+	if options.Control, err = f.steering.listen(cmd, f.quiet); err != nil {
+		return nil, err
 	}
 	if err := f.fleet.start(cmd, &options, say); err != nil {
 		return nil, err
@@ -133,6 +152,8 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 	place := options.Output
 	if place == "-" {
 		place = "standard output"
+	} else if r.Files == 1 {
+		place = "1 file named " + place + ".TIME"
 	} else if r.Files > 0 {
 		place = fmt.Sprintf("%d files named %s.TIME", r.Files, place)
 	}

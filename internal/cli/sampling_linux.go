@@ -50,6 +50,8 @@ func fieldFlags() []fieldFlag {
 		{"raw-samples", "R", abi.SampleRaw | abi.SampleCPU, "the event's raw data"},
 		{"sample-cpu", "", abi.SampleCPU, "the CPU"},
 		{"sample-identifier", "", abi.SampleIdentifier, "the event's id"},
+		{"sample-mem-info", "", abi.SampleDataSrc, "the data's source"},
+		{"transaction", "", abi.SampleTransaction, "the flags of a hardware transaction"},
 		{"phys-data", "", abi.SamplePhysAddr, "the physical data address"},
 		{"data-page-size", "", abi.SampleDataPageSize, "the size of the data's page"},
 		{"code-page-size", "", abi.SampleCodePageSize, "the size of the code's page"},
@@ -73,6 +75,11 @@ func (f *samplingFlags) register(flags *pflag.FlagSet) {
 	})
 	flags.Lookup(usualMethodFlag).Hidden, flags.Lookup(usualDumpFlag).Hidden = true, true
 	flags.BoolVar(&o.UserStacks, "user-callchains", false, "leave the kernel's frames out of stacks")
+	flags.BoolVar(&o.KernelStacks, "kernel-callchains", false, "leave the user's frames out of stacks")
+	flags.Func("user-regs", "record these `REGISTERS` of the user's code, as in ax,di", setRegisters(&o.UserRegisters))
+	flags.FuncP("intr-regs", "I", "record these `REGISTERS` of the sampled code, the user's or the kernel's", setRegisters(&o.InterruptRegisters))
+	optionalValue(flags, "user-regs", "all")
+	optionalValue(flags, "intr-regs", "all")
 	flags.BoolVarP(&f.anyBranch, "branch-any", "b", false, "record the last branches; the same as -j any")
 	flags.FuncP("branch-filter", "j", "record the last branches of these `KINDS`, as in any_call,u", f.setBranches)
 	flags.FuncP("mmap-pages", "m", "give each CPU a buffer of `SIZE`, in pages or as in 8M (default: enough for the rate)", f.setRing)
@@ -81,6 +88,15 @@ func (f *samplingFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVarP(&o.ThreadCounts, "stat", "s", false, "record each thread's count when it ends")
 	flags.BoolVar(&o.Switches, "switch-events", false, "record every context switch")
 	flags.BoolVar(&o.Namespaces, "namespaces", false, "record the namespaces of new tasks")
+	flags.BoolVar(&o.Switches, "latency", false, "the same as --switch-events")
+	flags.BoolVar(&o.NoInherit, "per-thread", false, "the same as -i; each CPU still has one buffer")
+	flags.BoolVar(&o.Cgroups, "all-cgroups", false, "record each sample's cgroup")
+	flags.BoolVar(&o.DataMappings, "data-mmap", false, "record the mappings of data too")
+	flags.BoolVar(&o.RunningTimes, "running-time", false, "record for how long each count of :S was enabled and running")
+	flags.BoolVarP(&o.NoSamples, "no-samples", "n", false, "take no samples, and keep the other records")
+	flags.BoolVar(&o.Unbuffered, "no-buffering", false, "write each sample as soon as it is taken")
+	flags.Func("synth", "describe only these `KINDS` of what was there before: no, task, mmap, cgroup or all", func(text string) error { return setSynthesis(o, text) })
+	flags.BoolFunc("exclude-perf", "leave perfx's own hits out of the tracepoint before it", f.excludeSelf)
 	for _, field := range fieldFlags() {
 		flags.BoolP(field.name, field.letter, false, "record "+field.what)
 	}
@@ -92,6 +108,8 @@ func (f *samplingFlags) resolve(flags *pflag.FlagSet, target capture.Target) (ch
 	switch {
 	case o.Frequency != 0 && o.Period != 0:
 		return nil, o, usagef("-F and -c both set the rate; give one of them")
+	case o.UserStacks && o.KernelStacks:
+		return nil, o, usagef("--user-callchains and --kernel-callchains leave no frames; give one of them")
 	case flags.Changed("count") && (o.Period == 0 || o.Period > math.MaxInt64):
 		return nil, o, usagef("-c takes a number of events from 1 to 2^63-1")
 	}
@@ -134,6 +152,11 @@ func (f *samplingFlags) resolve(flags *pflag.FlagSet, target capture.Target) (ch
 		choices = append(choices, events)
 	}
 	return choices, o, nil
+}
+
+// excludeSelf filters by name, because the kernel's filters know threads and not processes, and ours come and go.
+func (f *samplingFlags) excludeSelf(string) error {
+	return f.events.addFilter(`COMM != "` + capture.Thread{Tid: os.Getpid()}.Name() + `"`)
 }
 
 func (f *samplingFlags) setFrequency(text string) (err error) {

@@ -21,6 +21,7 @@ type Event struct {
 	Modifiers Modifiers // its own and its group's
 	Sampling  Sampling
 	Implied   bool   // a command's default, which the user did not ask for
+	Triggers  bool   // a sample of it ends the current file of a recording
 	Filter    string // for PERF_EVENT_IOC_SET_FILTER
 
 	// Member is set on an event that joins the group of the nearest earlier event without it.

@@ -19,7 +19,7 @@ func newHeader(options *Options, stream *capture.Stream) (*perfdata.Header, erro
 	h := &perfdata.Header{Order: abi.Native}
 	var leader *perfdata.Event
 	for _, sampled := range stream.Events {
-		e := &perfdata.Event{Name: sampled.Name, Attr: storedAttr(sampled.Attr), IDs: sampled.IDs}
+		e := &perfdata.Event{Name: sampled.Name, Attr: options.storedAttr(sampled.Attr), IDs: sampled.IDs}
 		if !sampled.Member {
 			leader, e.GroupName = e, sampled.GroupName
 		}

@@ -117,7 +117,7 @@ func (p *ledgerProcess) addMapping(m abi.Mmap) {
 
 // opening returns the records that a new file starts with.
 func (l *ledger) opening() []byte {
-	layout, records := l.stream.Layout(), slices.Clone(l.kernel)
+	layout, records := l.stream.Layout(), slices.Concat(l.kernel, l.stream.AppendCgroups(nil))
 	for _, address := range slices.Sorted(maps.Keys(l.symbols)) {
 		records = layout.AppendKsymbol(records, l.symbols[address], l.stream.Origin(-1, -1))
 	}

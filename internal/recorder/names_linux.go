@@ -12,7 +12,7 @@ import (
 // embedNames reads the finished file as a report would, and adds the names that it finds. The file is whole throughout.
 // Written counts the bytes of other files against MaxSize.
 func (o *Options) embedNames(out *output, writer *perfdata.Writer, written int64) error {
-	if out.isPipe || writer.Err() != nil || writer.Samples() == 0 {
+	if out.isPipe || o.Nameless || writer.Err() != nil || writer.Samples() == 0 {
 		return nil
 	}
 	r, err := perfdata.OpenFile(out.file, out.path)

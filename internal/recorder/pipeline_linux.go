@@ -32,6 +32,7 @@ type pipeline struct {
 	keeper   *keeper
 	stacks   *unwinding // nil without --call-graph auto
 	waits    *waits     // nil without --off-cpu
+	recent   *recent    // nil without --overwrite
 	rotation *rotation  // nil without --switch-output
 
 	drained, identified chan *capture.Batch
@@ -54,17 +55,22 @@ func newPipeline(options *Options, stream *capture.Stream, out *output) (*pipeli
 		drained: make(chan *capture.Batch, maxQueued), identified: make(chan *capture.Batch, maxQueued),
 		progress: make(chan struct{}, 1), done: make(chan struct{}),
 	}
-	var err error
+	err := checkRealTime(options.RealTime)
+	if err != nil {
+		return nil, err
+	}
 	if p.header, err = newHeader(options, stream); err != nil {
 		return nil, err
 	}
 	if p.rotation, err = p.newRotation(); err != nil {
 		return nil, err
 	}
-	p.waits = newWaits(stream, p.header)
+	p.waits, p.recent = newWaits(stream, p.header), newRecent(options, stream)
 	p.keeper = newKeeper(options.Cache, stream, p.header)
-	p.keeper.mapped = out.files
-	if p.stacks = newUnwinding(options.Cache, out.files, stream, p.header); p.stacks != nil {
+	if p.keeper.mapped = out.files; options.NoBPF {
+		p.keeper.bpf.earlier = func() []perfdata.BPFFunction { return nil }
+	}
+	if p.stacks = newUnwinding(options, out.files, stream, p.header); p.stacks != nil {
 		p.keeper.mapped = p.stacks.files
 		if level := &p.header.Compression.Level; *level > 0 {
 			*level = max(*level, chainCompression)
@@ -104,6 +110,9 @@ func (p *pipeline) drain() {
 	if p.out.reader == nil || p.stacks != nil {
 		defer stayResponsive()()
 	}
+	if p.options.RealTime > 0 {
+		_ = runInRealTime(p.options.RealTime) // it has been checked
+	}
 	started := time.Now()
 	for more := true; more; {
 		for p.backlog.Load() > maxBacklog {
@@ -124,7 +133,7 @@ func (p *pipeline) drain() {
 func (p *pipeline) identify() {
 	defer close(p.identified)
 	for batch := range p.drained {
-		if samplesKernel(p.stream) {
+		if samplesKernel(p.stream) && !p.options.NoBPF {
 			p.keeper.bpf.observe(batch, p.stream)
 		}
 		p.keeper.identify(batch)
@@ -135,6 +144,7 @@ func (p *pipeline) identify() {
 func (p *pipeline) write() {
 	for batch := range p.identified {
 		size := len(batch.Samples)
+		p.rotation.watch(batch, p.stream)
 		p.storeSideband(batch.Sideband, batch.Time)
 		samples := batch.Samples
 		if p.stacks != nil {
@@ -143,11 +153,17 @@ func (p *pipeline) write() {
 		if p.waits != nil {
 			samples = p.waits.rewrite(batch, samples)
 		}
-		p.store(samples)
+		if p.recent != nil {
+			p.recent.add(samples)
+		} else {
+			p.store(samples)
+		}
 		if !batch.Last && !p.full && p.rotation.isDue(p.writer) {
 			p.rotate()
 		} else if p.flushIsDue() {
 			p.flush()
+		} else if p.options.Sampling.Unbuffered {
+			_ = p.writer.Flush() // the error comes again
 		}
 		p.backlog.Add(-int64(size))
 		select {
@@ -165,8 +181,11 @@ func (p *pipeline) closeFile() {
 	if p.closed == p.writer {
 		return
 	}
+	for _, samples := range p.recent.take() {
+		p.store(samples)
+	}
 	p.store(p.waits.cut())
-	if table, size := p.keeper.buildIDs(); p.fits(size) {
+	if table, size := p.keeper.buildIDs(); !p.options.Nameless && p.fits(size) {
 		p.header.BuildIDs = table // every mapping has its own as well
 		if programs, btfs, more := p.keeper.bpf.sampledPrograms(); p.fits(size + more) {
 			p.header.BPFPrograms, p.header.BTFs = programs, btfs
@@ -212,7 +231,8 @@ func (p *pipeline) flushIsDue() bool {
 // for one out of order, and the kernel may be interrupted between taking a record's time and writing it.
 func (p *pipeline) flush() {
 	p.flushed = time.Now()
-	if errors.Join(p.writer.EndRound(), p.writer.Flush()) != nil {
+	// Samples that are held back would be many rounds late.
+	if p.recent == nil && p.writer.EndRound() != nil || p.writer.Flush() != nil {
 		p.stream.Stop()
 	}
 }

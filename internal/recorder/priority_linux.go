@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"fmt"
 	"runtime"
 	"time"
 
@@ -24,4 +25,23 @@ func stayResponsive() (done func()) {
 		_ = unix.SchedSetAttr(0, attr, 0) // it only helps
 	}
 	return func() { runtime.GOMAXPROCS(before) }
+}
+
+// runInRealTime gives the calling goroutine a thread of its own with a SCHED_FIFO priority, until it ends.
+func runInRealTime(priority uint32) error {
+	runtime.LockOSThread()
+	return unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: priority, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0)
+}
+
+// checkRealTime tries a priority before anything has started.
+func checkRealTime(priority uint32) error {
+	if priority == 0 {
+		return nil
+	}
+	refusal := make(chan error)
+	go func() { refusal <- runInRealTime(priority) }()
+	if err := <-refusal; err != nil {
+		return fmt.Errorf("cannot run at real-time priority %d: %w; give 1 to 99, as root or within 'ulimit -r', or leave out -r", priority, err)
+	}
+	return nil
 }

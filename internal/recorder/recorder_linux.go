@@ -12,6 +12,7 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/control"
 	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/launch"
 	"github.com/perfx/perfx/internal/locate"
@@ -24,15 +25,21 @@ type Options struct {
 	Target      capture.Target
 	Events      [][]event.Event // the first choice that this machine supports is used
 	Sampling    capture.Sampling
-	Delay       time.Duration
+	Flips       []time.Duration // when the samples turn on, off, on and so forth
+	Control     *control.Channel
+	RealTime    uint32 // the SCHED_FIFO priority at which the rings are read, or 0
+	Overwrite   bool   // keep only the latest samples, and write them when a file ends
+	NoBPF       bool
+	Nameless    bool          // add no table of build ids, and no names
 	Latency     time.Duration // for Watch: how long a sample may wait in the rings
 	Output      string        // "-" is standard output
 	Compression int           // a zstd level, or 0
 	MaxSize     int64         // bytes, or 0
 	Rotation    Rotation
-	Cache       string // the build-id cache; empty to copy nothing
-	Version     string // of perfx, for the header
-	Started     func() // called once samples are flowing
+	Cache       string                // the build-id cache; empty to copy nothing
+	Version     string                // of perfx, for the header
+	Opened      func(*capture.Stream) // may be nil
+	Started     func()                // called once samples are flowing
 
 	Files         locate.Options // where the guests' files are
 	GuestMappings []abi.Mmap     // of their kernels
@@ -68,6 +75,7 @@ type session struct {
 	out      *output
 	stream   *capture.Stream
 	pipeline *pipeline
+	steering steering
 	result   Result
 }
 
@@ -119,9 +127,11 @@ func (s *session) start() error {
 	if err != nil {
 		return err
 	}
-	s.Sampling.Delayed = s.Delay > 0
 	if s.stream, err = capture.OpenStream(s.Events, scope, s.Sampling); err != nil {
 		return err
+	}
+	if s.steering = (steering{Stream: s.stream, flips: s.Flips}); s.Opened != nil {
+		s.Opened(s.stream)
 	}
 	if s.pipeline, err = newPipeline(&s.Options, s.stream, s.out); err != nil {
 		return err
@@ -146,21 +156,21 @@ func (s *session) start() error {
 func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error {
 	var (
 		workloadEnded <-chan struct{}
-		delay, stuck  <-chan time.Time
+		stuck         <-chan time.Time
 		interrupted   bool
 		failure       error
 	)
 	if s.child != nil {
 		workloadEnded = s.child.Done()
 	}
-	if s.Delay > 0 {
-		delay = time.After(s.Delay)
+	s.steering.started = time.Now()
+	if s.steering.schedule(); s.Sampling.Delayed {
+		s.Control.Announce()
 	}
 	s.result.UserOnly = slices.ContainsFunc(s.stream.Events, func(e capture.Sampled) bool { return e.UserOnly })
 	measure, everySecond := s.watchCPUTime(), time.Tick(time.Second)
 	s.pipeline.rotation.allow()
 	s.Started()
-	started := time.Now()
 	for running := true; running; {
 		select {
 		case <-workloadEnded:
@@ -173,10 +183,13 @@ func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error 
 			}
 		case <-stuck:
 			stopSignals() // nobody reads the pipe, perhaps; the next signal ends us, which spoils nothing
-		case <-delay:
-			if failure = s.stream.Sample(); failure != nil {
+		case <-s.steering.due:
+			if err := s.steering.flip(); err != nil {
+				failure = err
 				s.stream.Stop()
 			}
+		case order := <-s.Control.Orders():
+			s.Control.Obey(order, &s.steering)
 		case <-everySecond:
 			measure()
 		case <-s.pipeline.done:
@@ -185,11 +198,11 @@ func (s *session) supervise(signals <-chan os.Signal, stopSignals func()) error 
 	}
 	measure()
 	s.result.Detached = s.Target.IsWorkload() && !interrupted && s.stream.Ended() && gainedPrivilege(s.child.Pid)
-	s.result.Elapsed = time.Since(started)
+	s.result.Elapsed = time.Since(s.steering.started)
 	failure = errors.Join(failure, s.pipeline.finishOutput(), s.pipeline.report(&s.result))
 	switch {
 	case s.child == nil:
-	case failure != nil || s.result.ReachedMaxSize || s.Target.HasTasks() && s.stream.Ended():
+	case failure != nil || s.result.ReachedMaxSize || s.steering.stopped || s.Target.HasTasks() && s.stream.Ended():
 		s.endWorkload(signals, 0)
 	case interrupted:
 		s.endWorkload(signals, interruptGrace)
@@ -206,7 +219,7 @@ func (s *session) unsampled() time.Duration {
 	// The kernel parts user from system time by ticks, so small gaps mean nothing.
 	const leastSamples, leastShare = 100, 0.3
 	attr, r := &s.stream.Events[0].Attr, &s.result
-	if !s.Target.IsWorkload() || s.Delay > 0 || s.Sampling.NoInherit || r.Detached || r.Throttles > 0 ||
+	if !s.Target.IsWorkload() || !s.coversWholeRun() || s.Sampling.NoInherit || r.Detached || r.Throttles > 0 ||
 		!attr.IsClock() || attr.Has(abi.AttrExcludeUser) || attr.SamplePeriod == 0 {
 		return 0
 	}
@@ -245,7 +258,10 @@ const (
 
 // endWorkload waits for the workload, and sends it SIGTERM when the patience runs out.
 func (s *session) endWorkload(signals <-chan os.Signal, patience time.Duration) {
-	terminated := false
+	terminated, orders := false, s.Control.Orders()
+	if s.stream == nil {
+		orders = nil
+	}
 	for timeout := time.After(patience); ; {
 		select {
 		case <-timeout:
@@ -253,6 +269,8 @@ func (s *session) endWorkload(signals <-chan os.Signal, patience time.Duration) 
 			s.child.Signal(syscall.SIGTERM)
 		case caught := <-signals:
 			s.child.Forward(caught)
+		case order := <-orders:
+			s.Control.Obey(order, &s.steering) // it may be waiting for the answer
 		case <-s.child.Done():
 			exit := s.child.Wait()
 			// A workload that we cut short for our own reasons has not failed.

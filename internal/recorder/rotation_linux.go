@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/perfdata"
 )
 
@@ -20,14 +22,18 @@ type Rotation struct {
 	Every    time.Duration
 	Size     int64 // bytes, beyond those that every file starts with
 	OnSignal bool  // SIGUSR2
+	OnEvent  bool  // a sample of one that Triggers
+	Stamped  bool  // the file is named by its time even if it is the only one
 	MaxFiles int   // finished ones to keep, or 0 for all
 
 	// Finished is told of each file in turn, the last one too, once it is whole. The recording goes on meanwhile.
 	Finished func(RotatedFile)
 }
 
-// IsOn reports whether there is any trigger.
-func (r *Rotation) IsOn() bool { return r.Every > 0 || r.Size > 0 || r.OnSignal }
+// IsOn reports whether files are named by their times.
+func (r *Rotation) IsOn() bool {
+	return r.Every > 0 || r.Size > 0 || r.OnSignal || r.OnEvent || r.Stamped
+}
 
 // RotatedFile is one file of a recording that rotates.
 type RotatedFile struct {
@@ -43,14 +49,14 @@ const maxFinishing = 256
 // rotation is the state of a pipeline that rotates. The goroutine that writes owns it.
 type rotation struct {
 	*Rotation
-	options *Options
-	ledger  *ledger
-	signals chan os.Signal
-	allowed atomic.Bool // the first file has its real name
-	due     time.Time
-	opening int64 // the size of the current file before its first sample
-	stamped time.Time
-	ended   bool
+	options          *Options
+	ledger           *ledger
+	signals          chan os.Signal
+	allowed          atomic.Bool // the first file has its real name
+	due              time.Time
+	opening          int64 // the size of the current file before its first sample
+	stamped          time.Time
+	ended, triggered bool
 
 	kept      []*closedFile
 	finishing chan *closedFile
@@ -77,7 +83,7 @@ func (p *pipeline) newRotation() (*rotation, error) {
 	case !options.IsOn():
 		return nil, nil
 	case p.out.isPipe:
-		return nil, errors.New("--switch-output makes several files, so -o must name a file and not a pipe or a device")
+		return nil, errors.New("--switch-output and --timestamp-filename name files by their times, so -o must name a file and not a pipe or a device")
 	}
 	r := &rotation{Rotation: options, options: p.options, ledger: newLedger(p.stream), signals: make(chan os.Signal, 1), finishing: make(chan *closedFile, maxFinishing)}
 	if r.OnSignal {
@@ -116,9 +122,26 @@ func (r *rotation) earlierSize() int64 {
 	return r.size
 }
 
+// watch looks for a sample that ends the file.
+func (r *rotation) watch(batch *capture.Batch, stream *capture.Stream) {
+	if r == nil || !r.OnEvent {
+		return
+	}
+	for header, record := range capture.Records(batch.Samples) {
+		if header.Type == abi.RecordSample && !r.triggered {
+			layout := stream.SampleLayout(record)
+			r.triggered = slices.ContainsFunc(stream.Events, func(e capture.Sampled) bool { return e.Triggers && e.Layout == layout })
+		}
+	}
+}
+
 func (r *rotation) isDue(written *perfdata.Writer) bool {
 	if r == nil || !r.allowed.Load() || r.ended {
 		return false
+	}
+	if r.triggered {
+		r.triggered = false
+		return true
 	}
 	if late := time.Since(r.due); r.Every > 0 && late >= 0 {
 		r.due = r.due.Add(late.Truncate(r.Every) + r.Every)

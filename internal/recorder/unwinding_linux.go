@@ -48,20 +48,22 @@ type unwinding struct {
 }
 
 // storedAttr describes an event's samples as they are written.
-func storedAttr(attr abi.Attr) abi.Attr {
+func (o *Options) storedAttr(attr abi.Attr) abi.Attr {
 	if capture.IsAuto(&attr) {
 		// The size of the dump stays: see unwind.Unwound.
-		attr.SampleType, attr.SampleRegsUser = attr.SampleType&^(abi.SampleRegsUser|abi.SampleStackUser), 0
+		if attr.SampleType &^= abi.SampleStackUser; o.Sampling.UserRegisters == 0 {
+			attr.SampleType, attr.SampleRegsUser = attr.SampleType&^abi.SampleRegsUser, 0
+		}
 	}
 	return attr
 }
 
 // newUnwinding returns nil if no event needs it. The files are nil unless someone else needs them too.
-func newUnwinding(cacheDir string, files *mappedFiles, stream *capture.Stream, header *perfdata.Header) *unwinding {
+func newUnwinding(options *Options, files *mappedFiles, stream *capture.Stream, header *perfdata.Header) *unwinding {
 	stored := map[*abi.Layout]*abi.Layout{}
 	for _, e := range stream.Events {
 		if capture.IsAuto(&e.Attr) {
-			stored[e.Layout] = abi.NewLayout(abi.Native, storedAttr(e.Attr))
+			stored[e.Layout] = abi.NewLayout(abi.Native, options.storedAttr(e.Attr))
 		}
 	}
 	if len(stored) == 0 {
@@ -72,7 +74,7 @@ func newUnwinding(cacheDir string, files *mappedFiles, stream *capture.Stream, h
 		files, ballast = new(mappedFiles), make([]byte, ballastSize)
 	}
 	origin := locate.Origin{Arch: header.Arch, Hostname: header.Hostname, OSRelease: header.OSRelease}
-	finder, spaces := locate.NewFinder(locate.Options{CacheDir: cacheDir, Mapped: files.get}, origin), timeline.New()
+	finder, spaces := locate.NewFinder(locate.Options{CacheDir: options.Cache, Mapped: files.get}, origin), timeline.New()
 	return &unwinding{
 		stream: stream, stored: stored, files: files, ballast: ballast,
 		timeline: spaces, cursor: spaces.NewCursor(), unwinder: unwind.NewTables(finder, header.Arch).NewUnwinder(),

@@ -40,7 +40,6 @@ type waits struct {
 
 	changes []change // those that are too recent to be known to be in order
 	threads map[int32]*waiter
-	began   uint64
 	now     uint64
 	cutAt   uint64
 
@@ -60,12 +59,14 @@ const (
 	born
 	replaced // by an exec, which may hand a dead leader's id to another thread
 	exited
+	turned // all samples started or stopped
 )
 
 type change struct {
 	abi.Origin
 	kind  changeKind
 	stack []byte
+	turn  *capture.Turn
 }
 
 // waiter is a thread that is off its CPU, or about to leave it.
@@ -108,8 +109,8 @@ func (w *waits) appendLeaves(dst []byte) []byte {
 // They are valid until the next call.
 func (w *waits) rewrite(batch *capture.Batch, samples []byte) []byte {
 	w.out, w.now = w.out[:0], max(w.now, batch.Time)
-	if b := batch.Beginning; b != nil {
-		w.begin(b)
+	for _, turn := range batch.Turns {
+		w.changes = append(w.changes, change{Origin: abi.Origin{Time: turn.Time}, kind: turned, turn: &turn})
 	}
 	w.collectTasks(batch.Sideband)
 	for header, record := range capture.Records(samples) {
@@ -151,9 +152,13 @@ func (w *waits) cutOpenWaits() {
 	w.cutAt = w.now
 }
 
-func (w *waits) begin(b *capture.Beginning) {
-	clear(w.threads) // born during the delay, and perhaps long since asleep
-	w.began = b.Time
+func (w *waits) turn(b *capture.Turn) {
+	for _, thread := range w.threads {
+		if !b.On && (thread.state == blocked || thread.state == preempted) {
+			w.emit(thread, b.Time)
+		}
+	}
+	clear(w.threads) // at a start, those born meanwhile, and perhaps long since asleep
 	for _, t := range b.Threads {
 		thread := &waiter{Origin: abi.Origin{Pid: int32(t.Pid), Tid: int32(t.Tid), Time: b.Time}, state: blocked, earlier: true}
 		if t.Runnable {
@@ -192,7 +197,7 @@ func (w *waits) collect(header abi.Header, record []byte) bool {
 			return false
 		}
 		w.layout.DecodeSample(record, &w.sample)
-		c := change{w.sample.Origin, stackTaken, slices.Clone(record)}
+		c := change{Origin: w.sample.Origin, kind: stackTaken, stack: slices.Clone(record)}
 		if header.Misc.Mode() == abi.ModeUser {
 			c.kind = foundAsleep
 		}
@@ -218,12 +223,13 @@ func (w *waits) collect(header abi.Header, record []byte) bool {
 func (w *waits) apply(c *change) {
 	thread := w.threads[c.Tid]
 	switch {
+	case c.kind == turned:
+		w.turn(c.turn)
 	case c.Tid <= 0: // the idle task, a thread of another pid namespace, or one that has been reaped
 	case c.kind == foundAsleep:
 		if thread != nil && thread.earlier {
 			thread.stack = c.stack
 		}
-	case c.kind == born && c.Time < w.began:
 	case c.kind == replaced, c.kind == born && len(w.stream.Scope.Cgroups) > 0: // it may join the cgroup only later
 		delete(w.threads, c.Tid)
 	case thread != nil && thread.state == exited && c.kind != born: // whole CPUs show a thread's last switch too
