@@ -338,19 +338,8 @@ func TestStatThousandCounters(t *testing.T) {
 }
 
 func TestStatCgroup(t *testing.T) {
-	testenv.Root(t)
+	group, name := ownCgroup(t)
 	s := testenv.New(t)
-	mounts, _ := os.ReadFile("/proc/self/mounts")
-	root := regexp.MustCompile(`(\S+) cgroup2 `).FindSubmatch(mounts)
-	if root == nil {
-		t.Skip("needs cgroup2")
-	}
-	group, err := os.MkdirTemp(string(root[1]), "perfx-test-")
-	if err != nil {
-		t.Skipf("needs a cgroup of its own: %v", err)
-	}
-	defer os.Remove(group)
-	name := filepath.Base(group)
 	script := fmt.Sprintf("%s faults 9000; echo $$ >%s/cgroup.procs; sleep 0.01; exec %[1]s faults 2000", compileBusy(s), group)
 	result := s.Run("perfx", "stat", "-x,", "-e", "faults,faults", "-G", name+",", "sh", "-c", script)
 	wantCounts(t, result.Stderr, [2]float64{2000, 2400}, [2]float64{11000, 1e9})

@@ -64,6 +64,7 @@ func settings() []setting {
 		{key: "diff.compute", flag: "compute", commands: "diff"},
 		{key: "diff.order", flag: "order", commands: "diff", spell: wholeNumber},
 		{key: "stat.big-num", flag: "big-num", commands: "stat"},
+		{key: "stat.no-csv-summary", flag: "no-csv-summary", commands: "stat"},
 	}
 }
 
@@ -76,7 +77,7 @@ const (
 // perf shares the files, so these may be in them too. A key that ends in a dot stands for a whole section.
 const keysOfPerfOnly = "addr2line. alias. auxtrace. colors. convert. core. daemon. ftrace. gtk. help. intel-pt. kmem. llvm. man. pager. " +
 	"samples. scripts. trace. tui. ui. unwind. annotate.addr2line annotate.demangle_kernel annotate.disassemblers annotate.show_asm_raw " +
-	"buildid-cache.debuginfod record.aio record.debuginfod report.queue-size report.skip-empty stat.bpf-counter-events stat.no-csv-summary"
+	"buildid-cache.debuginfod record.aio record.debuginfod report.queue-size report.skip-empty stat.bpf-counter-events"
 
 func isOnlyPerfs(key string) bool {
 	section, _, _ := strings.Cut(key, ".")

@@ -23,17 +23,18 @@ import (
 )
 
 type statFlags struct {
-	events  eventFlags
-	target  targetFlags
-	options counting.Options
-	view    counts.Stat
+	events   eventFlags
+	target   targetFlags
+	steering steeringFlags
+	options  counting.Options
+	view     counts.Stat
 
 	groupings                [counting.PerNode + 1]bool
 	detail, logFD, verbosity int
-	delay, timeout, interval uint32 // milliseconds
-	output                   string
+	timeout, interval        uint32 // milliseconds
+	output, eachCgroup       string
 	bigNumbers, null         bool
-	appends, summary         bool
+	appends, summary, quiet  bool
 }
 
 func newStatCommand() *cobra.Command {
@@ -67,19 +68,34 @@ func (f *statFlags) register(flags *pflag.FlagSet) {
 	flags.Uint32VarP(&f.interval, "interval-print", "I", 0, "print the counts of every `MS` milliseconds")
 	flags.IntVar(&o.IntervalLimit, "interval-count", 0, "stop after `N` intervals")
 	flags.BoolVar(&f.summary, "summary", false, "print the totals after the intervals")
-	flags.Uint32VarP(&f.delay, "delay", "D", 0, "start to count after `MS` milliseconds")
+	flags.BoolVar(&f.view.BareSummary, "no-csv-summary", false, "with -x, do not start the lines of --summary with that word")
+	flags.BoolVar(&f.view.Clears, "interval-clear", false, "clear the screen before each interval")
+	flags.BoolVar(&o.ListRuns, "table", false, "with -r, list the time of each run")
+	flags.BoolVarP(&o.Sync, "sync", "S", false, "write all dirty pages to disk before each run")
+	f.steering.register(flags, "start to count after `MS` milliseconds; -1 waits for --control")
 	flags.Uint32Var(&f.timeout, "timeout", 0, "stop after `MS` milliseconds; a command gets SIGTERM")
 	flags.BoolVarP(&o.NoInherit, "no-inherit", "i", false, "leave out new threads and child processes")
 	flags.StringVar(&o.Pre, "pre", "", "run this shell `COMMAND`, uncounted, before each run")
 	flags.StringVar(&o.Post, "post", "", "run this shell `COMMAND`, uncounted, after each run")
 	flags.BoolVarP(&f.groupings[counting.PerCPU], "no-aggr", "A", false, "give the counts of each CPU")
-	for _, g := range []counting.Grouping{counting.PerThread, counting.PerCore, counting.PerDie, counting.PerSocket, counting.PerNode} {
+	flags.BoolVar(&f.groupings[counting.PerCPU], "no-merge", false, "the same as -A")
+	flags.Func("per-cache", "give the counts of each cache of a `LEVEL`, as in L2 (default: the last)", func(text string) (err error) {
+		f.groupings[counting.PerCache] = true
+		o.CacheLevel, err = choose("levels", strings.ToLower(text), map[string]int{"last": 0, "l1": 1, "l2": 2, "l3": 3, "l4": 4})
+		return err
+	})
+	optionalValue(flags, "per-cache", "last")
+	flags.Func("for-each-cgroup", "count all events in each of these `CGROUPS`, given as names or regular expressions", notEmpty(&f.eachCgroup))
+	for _, g := range []counting.Grouping{counting.PerThread, counting.PerCore, counting.PerCluster, counting.PerDie, counting.PerSocket, counting.PerNode} {
 		flags.BoolVar(&f.groupings[g], "per-"+g.String(), false, "give the counts of each "+g.String())
 	}
 	flags.BoolVar(&o.MergeCores, "hybrid-merge", false, "give one count for all kinds of core")
 	flags.BoolVar(&o.Unscaled, "no-scale", false, "do not scale up a count that had a counter for part of the time")
 	flags.StringVarP(&f.view.Separator, "field-separator", "x", "", "print fields parted by `SEP`, for scripts")
 	flags.BoolVarP(&f.view.JSON, "json-output", "j", false, "print a line of JSON for each count")
+	flags.BoolVar(&f.view.FiguresOnly, "metric-only", false, "print only the derived figures, on one line")
+	flags.BoolVar(&f.view.HideZeros, "hide-zero-events", false, "leave out the counts of zero")
+	flags.BoolVar(&f.quiet, "quiet", false, "print nothing but errors on standard error")
 	flags.BoolVarP(&f.bigNumbers, "big-num", "B", true, "put commas between thousands")
 	flags.StringVarP(&f.output, "output", "o", "", "write the counts to `FILE`")
 	flags.BoolVar(&f.appends, "append", false, "add to that file, and do not replace it")
@@ -88,6 +104,9 @@ func (f *statFlags) register(flags *pflag.FlagSet) {
 
 func (f *statFlags) run(cmd *cobra.Command, workload []string) (err error) {
 	if err := f.configure(workload); err != nil {
+		return err
+	}
+	if f.options.Control, err = f.steering.listen(cmd, f.quiet); err != nil {
 		return err
 	}
 	out, err := f.openOutput(cmd)
@@ -106,7 +125,7 @@ func (f *statFlags) run(cmd *cobra.Command, workload []string) (err error) {
 	if counts, ok := out.(*countsFile); ok {
 		err = errors.Join(err, counts.file.Close())
 	}
-	if f.view.Separator == "" && !f.view.JSON || f.output != "" || f.verbosity > 0 {
+	if !f.quiet && (f.view.Separator == "" && !f.view.JSON || f.output != "" || f.verbosity > 0) {
 		f.explain(cmd, &outcome)
 	}
 	switch caught, interrupted := outcome.Interrupt.(syscall.Signal); {
@@ -140,11 +159,22 @@ func (f *statFlags) explain(cmd *cobra.Command, outcome *counting.Outcome) {
 
 func (f *statFlags) configure(workload []string) (err error) {
 	o := &f.options
+	if f.eachCgroup != "" {
+		if len(f.target.cgroups) > 0 {
+			return usagef("-G and --for-each-cgroup both choose cgroups; give one of them")
+		}
+		if f.target.chosen.Cgroups, err = matchCgroups(f.eachCgroup); err != nil {
+			return err
+		}
+	}
 	if o.Target, err = f.target.target(workload); err != nil {
 		return err
 	}
 	o.Command.Args, o.OnInterval = workload, f.view.Interval
-	o.Delay, o.Timeout, o.Interval = milliseconds(f.delay), milliseconds(f.timeout), milliseconds(f.interval)
+	o.Timeout, o.Interval = milliseconds(f.timeout), milliseconds(f.interval)
+	if o.Off = f.steering.off; len(f.steering.flips) > 0 {
+		o.Off, o.Delay = false, f.steering.flips[0]
+	}
 	for grouping, chosen := range f.groupings {
 		if chosen && o.Grouping != counting.Total {
 			return usagef("give only one of -A and the --per- options")
@@ -159,6 +189,9 @@ func (f *statFlags) configure(workload []string) (err error) {
 	}
 	if err := f.chooseEvents(); err != nil {
 		return err
+	}
+	if f.eachCgroup != "" {
+		countInEachCgroup(o)
 	}
 	f.view.Separator = strings.ReplaceAll(f.view.Separator, `\t`, "\t")
 	f.view.ShowTimes = o.Target.IsWorkload()
@@ -196,7 +229,11 @@ func (f *statFlags) check() error {
 		{o.Runs < 0 || o.IntervalLimit < 0 || f.logFD < 0, "-r, --interval-count and --log-fd take a number from 0 up"},
 		{o.Runs != 1 && len(o.Command.Args) == 0, "-r needs a command to repeat"},
 		{o.Runs != 1 && o.Interval > 0, "-r gives means, and -I gives intervals; give one of them"},
-		{o.Interval == 0 && (o.IntervalLimit > 0 || f.summary), "--interval-count and --summary need -I"},
+		{o.Interval == 0 && (o.IntervalLimit > 0 || f.view.Clears), "--interval-count and --interval-clear need -I"},
+		{o.ListRuns && o.Runs == 1, "--table lists the runs of -r; give that too"},
+		{(o.ListRuns || f.view.Clears) && (f.view.JSON || f.view.Separator != ""), "--table and --interval-clear are for people; leave them out, or -x and -j"},
+		{f.view.FiguresOnly && !slices.ContainsFunc(o.Events, counting.HasFigure), "--metric-only has nothing to print for these events; add one such as task-clock or cycles"},
+		{len(f.steering.flips) > 1, "only record takes ranges after -D; give one delay, or use --control"},
 		{o.Grouping == counting.PerThread && !o.Target.HasTasks(), "--per-thread needs running tasks; add -p, -t, -u or -a"},
 		{o.Grouping == counting.PerThread && systemWide, "--per-thread cannot split an event that counts a whole package; leave one of them out"},
 		{o.Grouping > counting.PerThread && (o.Target.IsWorkload() || o.Target.HasTasks() && len(o.Target.CPUs) == 0), "-A and the --per- options for CPUs need -a or -C"},
@@ -239,6 +276,8 @@ func (f *statFlags) openOutput(cmd *cobra.Command) (io.Writer, error) {
 			return nil, usagef("--log-fd: descriptor %d is not open; open it, as in %[1]d>counts.txt", f.logFD)
 		}
 		return file, nil
+	case f.quiet && f.output == "":
+		return io.Discard, nil
 	case f.output == "" || f.output == "-" || f.output == "/dev/stderr":
 		return cmd.ErrOrStderr(), nil
 	case f.output == "/dev/stdout": // opened again, a redirected file would lose what the workload wrote

@@ -20,7 +20,7 @@ type counters struct {
 
 // startsAtExec reports whether the kernel starts an event, so that nothing from before the workload's exec is counted.
 func (o *Options) startsAtExec(e *event.Event) bool {
-	return o.Target.IsWorkload() && o.Delay == 0 && !e.SystemWide
+	return o.Target.IsWorkload() && o.Delay == 0 && !o.Off && !e.SystemWide
 }
 
 // Requests returns the events with the attrs that are asked of the kernel. They are the ones that perf asks for.
@@ -99,7 +99,7 @@ func (c *counters) findPlaces() func(capture.Place) Place {
 		}
 	default:
 		for _, cpu := range c.scope.Watched {
-			places[cpu] = c.Grouping.cpuPlace(os.DirFS("/sys/devices/system/cpu"), cpu)
+			places[cpu] = c.cpuPlace(os.DirFS("/sys/devices/system/cpu"), cpu)
 		}
 	}
 	for _, place := range places {
@@ -110,10 +110,10 @@ func (c *counters) findPlaces() func(capture.Place) Place {
 	return func(at capture.Place) Place { return places[key(at)] }
 }
 
-// start enables the events that exec does not, and returns the state that counts are taken from.
-func (c *counters) start() (*snapshot, error) {
+// start returns the state that counts are taken from. If on, it enables the events that exec does not.
+func (c *counters) start(on bool) (*snapshot, error) {
 	byHand := capture.Set{Events: slices.DeleteFunc(slices.Clone(c.set.Events), func(e capture.Opened) bool {
-		return e.Attr.Has(abi.AttrEnableOnExec)
+		return !on || e.Attr.Has(abi.AttrEnableOnExec)
 	})}
 	first := &snapshot{}
 	c.readTimes(first)

@@ -59,8 +59,9 @@ type Result struct {
 	Runs          int
 	Elapsed       time.Duration
 	ElapsedSpread float64
-	End           time.Duration // since counting began
-	User, System  time.Duration // the workload's, if HasTimes
+	RunTimes      []time.Duration // the elapsed time of each run, with Options.ListRuns
+	End           time.Duration   // since counting began
+	User, System  time.Duration   // the workload's, if HasTimes
 	HasTimes      bool
 	// Hidden names the events that only happen in the kernel, which this user may not count.
 	Hidden      []string

@@ -2,7 +2,10 @@ package counting
 
 import (
 	"math"
+	"slices"
 	"strings"
+
+	"github.com/perfx/perfx/internal/event"
 )
 
 // Figure is a rate or a ratio that goes with a count. Its Value is NaN if a count that it needs is missing.
@@ -39,6 +42,11 @@ var formulas = [...]formula{
 	{"dTLB-load-misses", "dtlb_miss_rate", "%", "dTLB-loads", 100},
 	{"iTLB-load-misses", "itlb_miss_rate", "%", "iTLB-loads", 100},
 	{"L1-dcache-prefetch-misses", "l1_prefetch_miss_rate", "%", "L1-dcache-prefetches", 100},
+}
+
+// HasFigure reports whether a figure is derived from an event.
+func HasFigure(e event.Event) bool {
+	return slices.ContainsFunc(formulas[:], func(f formula) bool { return f.event == e.Generic })
 }
 
 // DefaultEvents returns perf's default set of events.

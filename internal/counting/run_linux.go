@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/control"
 	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/launch"
 )
@@ -27,6 +28,9 @@ type Options struct {
 	Command   launch.Command // without Args, counting goes on until a signal, the timeout or the target's end
 	NoInherit bool
 	Delay     time.Duration
+	Off       bool // the events wait for an order
+	Control   *control.Channel
+	Sync      bool // write out dirty pages before each run
 	Timeout   time.Duration
 	Signals   <-chan os.Signal // from launch.Interrupts
 
@@ -37,6 +41,7 @@ type Options struct {
 	OnInterval    func(Result) error
 
 	Runs      int // for Repeat; 0 means until a signal
+	ListRuns  bool
 	Pre, Post string
 }
 
@@ -50,17 +55,25 @@ type Outcome struct {
 // Repeat counts several runs and returns their means. A run cut short by a signal counts only if it is the first.
 // With an error come the runs that were finished before it.
 func (o *Options) Repeat() (total Outcome, err error) {
-	var mean average
+	var (
+		mean  average
+		times []time.Duration
+	)
 	for n := 0; err == nil && total.Interrupt == nil && (n < o.Runs || o.Runs == 0); n++ {
 		if total.Interrupt, err = o.hook("--pre", o.Pre); err != nil || total.Interrupt != nil {
 			break
+		}
+		if o.Sync {
+			syscall.Sync()
 		}
 		var run Outcome
 		if run, err = o.Once(); err != nil {
 			break
 		}
 		if total.Interrupt = run.Interrupt; run.Runs > 0 && (run.Interrupt == nil || n == 0) {
-			mean.add(run.Result)
+			if mean.add(run.Result); o.ListRuns {
+				times = append(times, run.Elapsed)
+			}
 		}
 		if run.Exit.Status != 0 || n == 0 {
 			total.Exit = run.Exit
@@ -71,6 +84,7 @@ func (o *Options) Repeat() (total Outcome, err error) {
 		}
 	}
 	total.Result = mean.result()
+	total.RunTimes = times
 	return total, err
 }
 
@@ -129,7 +143,7 @@ func (r *run) count() error {
 		return err
 	}
 	if err := r.watch(); err != nil {
-		r.stop()
+		r.Stop()
 		return err
 	}
 	return r.finish()
@@ -145,7 +159,7 @@ func (r *run) launch() (err error) {
 	defer runtime.UnlockOSThread()
 	task := syscall.Gettid()
 	needsHelper := func() bool { return r.child == nil && len(r.Command.Args) > 0 && !launch.CanStart() }
-	if needsHelper() || r.Target.IsWorkload() && (r.NoInherit || r.Delay > 0) {
+	if needsHelper() || r.Target.IsWorkload() && (r.NoInherit || r.Delay > 0 || r.isSteered()) {
 		if r.child, err = launch.Prepare(r.Command); err != nil {
 			return err
 		}
@@ -166,7 +180,10 @@ func (r *run) launch() (err error) {
 		return nil
 	}
 	if r.Delay == 0 {
-		err = r.begin()
+		err = r.begin(!r.Off)
+	}
+	if r.Delay > 0 || r.Off {
+		r.Control.Announce()
 	}
 	switch {
 	case err != nil:
@@ -178,10 +195,20 @@ func (r *run) launch() (err error) {
 	return err
 }
 
-func (r *run) begin() (err error) {
-	r.first, err = r.start()
+func (r *run) begin(on bool) (err error) {
+	r.first, err = r.start(on)
 	r.last = r.first
 	return err
+}
+
+func (o *Options) isSteered() bool { return o.Off || o.Control != nil }
+
+// Turn starts or stops counters, at the end of the delay or by an order.
+func (r *run) Turn(on bool, event string) error {
+	if r.first == nil {
+		_ = r.begin(false) // with nothing to enable, it cannot fail
+	}
+	return r.set.Turn(on, event)
 }
 
 // after returns nil, which never delivers, for a time of zero, as time.Tick does.
@@ -216,13 +243,15 @@ func (r *run) watch() (err error) {
 				r.child.Forward(r.Interrupt)
 			}
 		case <-delay:
-			err = r.begin()
+			err = r.Turn(true, "")
+		case order := <-r.Control.Orders():
+			r.Control.Obey(order, r)
 		case <-tick:
 			if err = r.interval(); r.intervals == r.IntervalLimit {
-				r.stop()
+				r.Stop()
 			}
 		case <-timeout:
-			r.stop()
+			r.Stop()
 		case <-check:
 			r.stopped = !r.scope.Alive()
 		}
@@ -230,8 +259,8 @@ func (r *run) watch() (err error) {
 	return err
 }
 
-// stop ends the workload, or without one the counting.
-func (r *run) stop() {
+// Stop ends the workload, or without one the counting.
+func (r *run) Stop() {
 	if r.stopped = r.child == nil; !r.stopped {
 		r.child.Signal(syscall.SIGTERM)
 	}
@@ -280,7 +309,7 @@ func (r *run) finish() error {
 		// The workload's own figures cover all its life, and all its children, and no part of either.
 		r.first = &snapshot{}
 		end.user, end.system, end.noTimes = r.Exit.User, r.Exit.System, false
-		end.switches, end.hasSwitches = r.Exit.Switches, !r.NoInherit
+		end.switches, end.hasSwitches = r.Exit.Switches, !r.NoInherit && !r.isSteered()
 	}
 	r.Result = r.between(r.first, end)
 	return nil

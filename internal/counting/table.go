@@ -12,6 +12,7 @@ import (
 // Layout says how readings become counts.
 type Layout struct {
 	Grouping   Grouping
+	CacheLevel int  // for PerCache; 0 is the last
 	MergeCores bool // one count for all kinds of core
 	HideIdle   bool // leave out counts of zero, and those of tasks that never ran
 	Unscaled   bool // leave multiplexed counts as they were read

@@ -113,7 +113,7 @@ func TestFourThousandCPUs(t *testing.T) {
 	}{PerCPU: {cpus, "CPU4095"}, PerCore: {cpus / 2, "S15-D0-C127"}, PerDie: {16, "S15-D0"}, PerSocket: {16, "S15"}} {
 		s, readings := source{Event: event.Event{Scale: 1}}, []reading{}
 		for cpu := range cpus {
-			s.counters, readings = append(s.counters, counter{place: grouping.cpuPlace(topology, cpu), cpu: cpu}), append(readings, reading{1, 1, 1})
+			s.counters, readings = append(s.counters, counter{place: (&Layout{Grouping: grouping}).cpuPlace(topology, cpu), cpu: cpu}), append(readings, reading{1, 1, 1})
 		}
 		table := table{Layout: Layout{Grouping: grouping}, sources: []source{s}}
 		var before, after runtime.MemStats
@@ -128,7 +128,21 @@ func TestFourThousandCPUs(t *testing.T) {
 			t.Errorf("%v: %d bytes for each counter", grouping, each)
 		}
 	}
-	if node := PerNode.cpuPlace(fstest.MapFS{"cpu7/node3": {}}, 7); node.String() != "N3" {
+	if node := (&Layout{Grouping: PerNode}).cpuPlace(fstest.MapFS{"cpu7/node3": {}}, 7); node.String() != "N3" {
 		t.Error(node)
+	}
+}
+
+func TestCachesWithoutIdsAreToldApartByTheirFirstCPU(t *testing.T) {
+	cpus := fstest.MapFS{}
+	for index, cache := range [][3]string{{"1", "Instruction", "4-5"}, {"1", "Data", "5"}, {"2", "Unified", "4-7"}} {
+		for i, file := range []string{"level", "type", "shared_cpu_list"} {
+			cpus[fmt.Sprintf("cpu5/cache/index%d/%s", index, file)] = &fstest.MapFile{Data: fmt.Appendln(nil, cache[i])}
+		}
+	}
+	for level, want := range []string{"S0-D0-L2-ID4", "S0-D0-L1-ID5", "S0-D0-L2-ID4", "S0-D0-L2-ID4"} {
+		if got := (&Layout{Grouping: PerCache, CacheLevel: level}).cpuPlace(cpus, 5).String(); got != want {
+			t.Errorf("level %d: got %s, want %s", level, got, want)
+		}
 	}
 }

@@ -30,6 +30,12 @@ type Entry struct {
 	Unit        string
 }
 
+// IsOf reports whether the entry belongs to a PMU, or to a family of them: uncore_imc has uncore_imc_0, and cpu has cpu_atom.
+func (e *Entry) IsOf(pmu string) bool {
+	generic := e.Kind == KindHardware || e.Kind == KindCache
+	return e.PMU == pmu || strings.HasPrefix(e.PMU, pmu+"_") || string(e.Kind) == pmu || generic && strings.HasPrefix(pmu+"_", "cpu_")
+}
+
 // List returns the generic events, whether or not the CPU has them, and those of the PMUs.
 func (m *Machine) List() (entries []Entry) {
 	table := func(kind Kind, table []string) {

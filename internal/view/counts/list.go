@@ -39,6 +39,12 @@ func Events(w io.Writer, entries []event.Entry) error {
 	return err
 }
 
+// EventNames prints every spelling, for shell completion.
+func EventNames(w io.Writer, entries []event.Entry) error {
+	_, err := fmt.Fprintln(w, safetext.Clean(strings.Join(event.Names(entries), " ")))
+	return err
+}
+
 // EventsJSON prints the events with perf's keys.
 func EventsJSON(w io.Writer, entries []event.Entry) error {
 	type object struct {

@@ -17,14 +17,18 @@ import (
 
 // Stat prints stat's results as text, or as perf's separated fields or JSON lines.
 type Stat struct {
-	Out       io.Writer
-	Separator string
-	JSON      bool
-	Subject   string // what was counted, for the heading
-	Plain     bool   // no commas between thousands
-	Repeated  bool   // -r was given, so that each count has a spread
-	Cgroups   bool   // -G was given, so that each count has a cgroup
-	ShowTimes bool   // the result's user and system times are a workload's
+	Out         io.Writer
+	Separator   string
+	JSON        bool
+	Subject     string // what was counted, for the heading
+	Plain       bool   // no commas between thousands
+	Repeated    bool   // -r was given, so that each count has a spread
+	Cgroups     bool   // -G was given, so that each count has a cgroup
+	ShowTimes   bool   // the result's user and system times are a workload's
+	FiguresOnly bool
+	HideZeros   bool
+	Clears      bool // each interval replaces the one before on the screen
+	BareSummary bool // the totals after intervals have no first field
 
 	intervals int
 }
@@ -32,7 +36,11 @@ type Stat struct {
 // Interval prints the counts of one interval.
 func (v *Stat) Interval(r counting.Result) error {
 	var b bytes.Buffer
-	if v.isText() && v.intervals == 0 {
+	if v.Clears {
+		b.WriteString("\x1b[H\x1b[2J")
+	}
+	titled := v.intervals == 0 || v.Clears
+	if v.isText() && titled && !v.FiguresOnly {
 		place := ""
 		if len(r.Counts) > 0 {
 			place = placeColumns(r.Counts[0].Place.Grouping, r.Counts[0].Place.Grouping.String(), "ctrs")
@@ -40,7 +48,7 @@ func (v *Stat) Interval(r counting.Result) error {
 		fmt.Fprintf(&b, "#%15s %s%18s unit events\n", "time", place, "counts")
 	}
 	v.intervals++
-	v.lines(&b, &r, fmt.Sprintf("%.9f", r.End.Seconds()))
+	v.lines(&b, &r, fmt.Sprintf("%.9f", r.End.Seconds()), titled)
 	_, err := b.WriteTo(v.Out)
 	return err
 }
@@ -55,12 +63,12 @@ func (v *Stat) Total(r counting.Result) error {
 			runs = fmt.Sprintf(" (%s)", plural(r.Runs, "run"))
 		}
 		fmt.Fprintf(&b, "\n Performance counter stats for %s%s:\n\n", safetext.Clean(v.Subject), runs)
-		v.lines(&b, &r, "")
+		v.lines(&b, &r, "", true)
 		v.times(&b, &r)
-	case v.intervals > 0 && !v.JSON:
-		v.lines(&b, &r, "summary")
+	case v.intervals > 0 && !v.JSON && !v.BareSummary:
+		v.lines(&b, &r, "summary", false)
 	default:
-		v.lines(&b, &r, "")
+		v.lines(&b, &r, "", v.intervals == 0)
 	}
 	_, err := b.WriteTo(v.Out)
 	return err
@@ -68,9 +76,14 @@ func (v *Stat) Total(r counting.Result) error {
 
 func (v *Stat) isText() bool { return !v.JSON && v.Separator == "" }
 
-func (v *Stat) lines(b *bytes.Buffer, r *counting.Result, when string) {
+func (v *Stat) lines(b *bytes.Buffer, r *counting.Result, when string, titled bool) {
+	if v.FiguresOnly {
+		v.figures(b, r, when, titled)
+		return
+	}
 	for i := range r.Counts {
 		switch c := &r.Counts[i]; {
+		case v.HideZeros && c.State == counting.Counted && c.Value == 0:
 		case v.JSON:
 			v.object(b, c, when)
 		case v.Separator != "":
@@ -83,6 +96,15 @@ func (v *Stat) lines(b *bytes.Buffer, r *counting.Result, when string) {
 
 func (v *Stat) times(b *bytes.Buffer, r *counting.Result) {
 	seconds := r.Elapsed.Seconds()
+	if len(r.RunTimes) > 0 {
+		b.WriteString("\n       # Table of individual measurements:\n")
+		for _, run := range r.RunTimes {
+			const marksInMean, mostMarks = 20, 60
+			gap := run.Seconds() - seconds
+			fmt.Fprintf(b, "%18.9f (%+.9f) %s\n", run.Seconds(), gap, strings.Repeat("#", 1+int(min(mostMarks, marksInMean*math.Abs(gap)/max(seconds, 1e-9)))))
+		}
+		b.WriteString("\n       # Final result:")
+	}
 	if r.Runs > 1 {
 		fmt.Fprintf(b, "\n%18.9f +- %.9f seconds time elapsed  ( +- %5.2f%% )\n\n", seconds, seconds*r.ElapsedSpread, 100*r.ElapsedSpread)
 	} else {
@@ -114,7 +136,7 @@ func placeColumns(grouping counting.Grouping, label, counters string) string {
 	case grouping == counting.PerThread:
 		return fmt.Sprintf("%24s ", label)
 	case grouping.SumsCPUs():
-		return fmt.Sprintf("%-12s %4s ", label, counters)
+		return fmt.Sprintf("%-14s %4s ", label, counters)
 	}
 	return fmt.Sprintf("%-8s", label)
 }
@@ -157,6 +179,13 @@ func scriptFigure(c *counting.Count) *counting.Figure {
 	return nil
 }
 
+func scriptValue(f *counting.Figure) string {
+	if f.Unit == "" {
+		return fmt.Sprintf("%.2f", f.Value)
+	}
+	return fmt.Sprintf("%.1f", f.Value)
+}
+
 func (v *Stat) fields(b *bytes.Buffer, c *counting.Count, when string) {
 	var fields []string
 	number := func(format string, value any) { fields = append(fields, fmt.Sprintf(format, value)) }
@@ -186,13 +215,10 @@ func (v *Stat) fields(b *bytes.Buffer, c *counting.Count, when string) {
 	number("%.0f", c.Running)
 	number("%.2f", 100*c.Coverage())
 	f := scriptFigure(c)
-	switch {
-	case f == nil || math.IsNaN(f.Value):
+	if f == nil || math.IsNaN(f.Value) {
 		text("")
-	case f.Unit == "":
-		number("%.2f", f.Value)
-	default:
-		number("%.1f", f.Value)
+	} else {
+		number("%s", scriptValue(f))
 	}
 	if f == nil {
 		f = &counting.Figure{}
@@ -201,29 +227,44 @@ func (v *Stat) fields(b *bytes.Buffer, c *counting.Count, when string) {
 	b.WriteString(strings.Join(fields, v.Separator) + "\n")
 }
 
-// object writes its own JSON, because scripts rely on perf's order of keys and its number of decimals.
-func (v *Stat) object(b *bytes.Buffer, c *counting.Count, when string) {
-	var members []string
-	number := func(key, format string, value any) {
-		members = append(members, fmt.Sprintf("%q : "+format, key, value))
-	}
-	text := func(key, s string) {
-		var quoted strings.Builder
-		_ = jsonEncoder(&quoted).Encode(safetext.Clean(s)) // a string always encodes
-		number(key, "%s", strings.TrimSpace(quoted.String()))
-	}
+// members are those of one line of JSON. We write it ourselves, because scripts rely on perf's order of keys and its number of decimals.
+type members []string
+
+func (m *members) number(key, format string, value any) {
+	*m = append(*m, fmt.Sprintf("%s : "+format, quoteJSON(key), value))
+}
+
+func (m *members) text(key, s string) { m.number(key, "%s", quoteJSON(s)) }
+
+func (m *members) line() string { return "{" + strings.Join(*m, ", ") + "}\n" }
+
+func quoteJSON(s string) string {
+	var quoted strings.Builder
+	_ = jsonEncoder(&quoted).Encode(safetext.Clean(s)) // a string always encodes
+	return strings.TrimSpace(quoted.String())
+}
+
+// placedObject begins a line with when and where a count was taken.
+func placedObject(c *counting.Count, when string) *members {
+	o := new(members)
 	if when != "" {
-		number("interval", "%s", when)
+		o.number("interval", "%s", when)
 	}
 	switch grouping := c.Place.Grouping; {
 	case grouping == counting.PerCPU:
-		text("cpu", strconv.Itoa(c.Place.ID))
+		o.text("cpu", strconv.Itoa(c.Place.ID))
 	case grouping != counting.Total:
-		text(grouping.String(), c.Place.String())
+		o.text(grouping.String(), c.Place.String())
 	}
 	if c.Place.Grouping.SumsCPUs() {
-		number("counters", "%d", c.Counters)
+		o.number("counters", "%d", c.Counters)
 	}
+	return o
+}
+
+func (v *Stat) object(b *bytes.Buffer, c *counting.Count, when string) {
+	o := placedObject(c, when)
+	number, text := o.number, o.text
 	text("counter-value", cmp.Or(absence(c.State), fmt.Sprintf("%f", c.Value)))
 	text("unit", c.Unit)
 	text("event", c.Name)
@@ -239,7 +280,7 @@ func (v *Stat) object(b *bytes.Buffer, c *counting.Count, when string) {
 		text("metric-value", strings.ToLower(fmt.Sprintf("%f", f.Value)))
 		text("metric-unit", figureLabel(f))
 	}
-	b.WriteString("{" + strings.Join(members, ", ") + "}\n")
+	b.WriteString(o.line())
 }
 
 func jsonEncoder(w io.Writer) *json.Encoder {
