@@ -281,7 +281,7 @@ func (s *Stream) poll(rings []*ring, timeout time.Duration) error {
 		s.polls = append(s.polls, unix.PollFd{Fd: r.pollable(), Events: unix.POLLIN})
 	}
 	s.polls = append(s.polls, unix.PollFd{Fd: int32(s.wake), Events: unix.POLLIN})
-	if _, err := unix.Ppoll(s.polls, new(unix.NsecToTimespec(int64(timeout))), nil); err != nil && !errors.Is(err, unix.EINTR) {
+	if err := sleepingPoll(s.polls, timeout); err != nil && !errors.Is(err, unix.EINTR) {
 		return fmt.Errorf("cannot wait for samples: %w", err)
 	}
 	for i, r := range rings {

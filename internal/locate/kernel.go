@@ -52,13 +52,13 @@ func (f *Finder) likelyKallsyms() string {
 }
 
 // KeepKernel copies the running kernel's symbols to the cache, unless it has them or the kernel hides their addresses.
-// The finder parses the list on the way, and then need not read the copy.
-func (f *Finder) KeepKernel() error {
+// The finder parses the list on the way, and then need not read the copy. Pace is called before each read, and may wait.
+func (f *Finder) KeepKernel(pace func()) error {
 	id := RunningKernelID()
 	if held, ok := f.cache.Lookup(id, PartKallsyms); id == "" || ok && showsAddresses(held) || !showsAddresses(runningKallsyms) {
 		return nil
 	}
-	list, err := followKallsyms()
+	list, err := followKallsyms(pace)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (f *Finder) KeepKernel() error {
 func (f *Finder) startKallsyms(path string) opened[*kallsyms.List] {
 	return f.lists.Get(path, func() (result opened[*kallsyms.List]) {
 		if path == runningKallsyms {
-			if result.value, result.err = followKallsyms(); result.err == nil {
+			if result.value, result.err = followKallsyms(func() {}); result.err == nil {
 				go func() { _ = result.value.Complete(io.Discard) }() // the list keeps its error
 			}
 			return result

@@ -49,21 +49,25 @@ func RunningVDSO() (*object.File, error) {
 }
 
 // followKallsyms starts to read the running kernel's list.
-func followKallsyms() (*kallsyms.List, error) {
+func followKallsyms(pace func()) (*kallsyms.List, error) {
 	fd, err := unix.Open(runningKallsyms, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	return kallsyms.Follow(busyFile(fd)), nil
+	return kallsyms.Follow(busyFile{fd, pace}), nil
 }
 
 // busyFile is a descriptor whose reads compute and never wait. They do not tell Go's scheduler, which would give the
 // processor away during each and make the reader queue for it afterwards.
-type busyFile int
+type busyFile struct {
+	fd   int
+	pace func()
+}
 
 func (f busyFile) Read(p []byte) (int, error) {
+	f.pace()
 	// The pointer is converted in the call itself, as unsafe requires.
-	n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(f), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+	n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(f.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
 	switch {
 	case errno == unix.EINTR:
 		return 0, nil
@@ -75,7 +79,7 @@ func (f busyFile) Read(p []byte) (int, error) {
 	return int(n), nil
 }
 
-func (f busyFile) Close() error { return unix.Close(int(f)) }
+func (f busyFile) Close() error { return unix.Close(f.fd) }
 
 func bootTime() time.Time {
 	var up unix.Timespec

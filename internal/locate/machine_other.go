@@ -13,7 +13,7 @@ import (
 // RunningVDSO fails: only Linux has one.
 func RunningVDSO() (*object.File, error) { return nil, fs.ErrNotExist }
 
-func followKallsyms() (*kallsyms.List, error) { return nil, fs.ErrNotExist }
+func followKallsyms(func()) (*kallsyms.List, error) { return nil, fs.ErrNotExist }
 
 // No recording was made during this boot.
 func bootTime() time.Time { return time.Now() }

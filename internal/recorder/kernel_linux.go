@@ -12,7 +12,6 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/capture"
-	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -23,23 +22,6 @@ const (
 	// kernelHalf is below the kernel on every architecture that we record on, and above all user code.
 	kernelHalf = 0xff00000000000000
 )
-
-// keepKernelSymbols starts to copy kallsyms, and returns a function that waits for that. The kernel takes longer to
-// print the list than a short recording takes otherwise, so this is the first thing to start and the last to end.
-func keepKernelSymbols(options *Options) (wait func() error) {
-	done := make(chan error, 1)
-	if options.Cache != "" && slices.ContainsFunc(options.Events[0], func(e event.Event) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
-		go func() { done <- options.kernel.KeepKernel() }()
-	} else {
-		close(done)
-	}
-	return func() error {
-		if err := <-done; err != nil {
-			return fmt.Errorf("%s: %w", locate.KernelName, err)
-		}
-		return nil
-	}
-}
 
 // describeKernel makes up the records for the kernel's text, its modules and the BPF programs that are already loaded.
 func (k *keeper) describeKernel() (records []byte) {

@@ -23,7 +23,8 @@ func (o *Options) embedNames(out *output, writer *perfdata.Writer, written int64
 	files := o.Files
 	files.CacheDir = o.Cache
 	finder := locate.NewFinder(files, analyze.OriginOf(r.Header()))
-	finder.ShareFiles(o.kernel)
+	o.kernel.hurry()
+	finder.ShareFiles(o.kernel.finder)
 	defer finder.CloseFiles()
 	// Where there are no files to unwind a dump with, its frames will not be asked for.
 	session, err := analyze.NewSession(r, finder, analyze.Options{Stacks: true, LeaveDumps: true})

@@ -44,7 +44,7 @@ type Options struct {
 	Files         locate.Options // where the guests' files are
 	GuestMappings []abi.Mmap     // of their kernels
 
-	kernel *locate.Finder // holds the kernel's symbols, once they have been read
+	kernel *kernelSymbols
 }
 
 // Result describes a recording that was started, however it ended.
@@ -82,10 +82,9 @@ type session struct {
 // Record records until the workload or the target ends, a signal comes, or the output can take no more.
 // The result is nil if the recording never started. With both a result and an error, it is readable but cut short.
 func Record(options Options) (*Result, error) {
-	options.kernel = locate.NewFinder(locate.Options{CacheDir: options.Cache}, locate.Origin{})
+	options.kernel = keepKernelSymbols(&options)
 	s := &session{Options: options}
-	kernelKept := keepKernelSymbols(&options)
-	defer func() { s.result.NotKept = cmp.Or(kernelKept(), s.result.NotKept) }()
+	defer func() { s.result.NotKept = cmp.Or(s.kernel.wait(), s.result.NotKept) }()
 	var err error
 	if s.out, err = openOutput(s.Output); err != nil {
 		return nil, err
@@ -139,10 +138,12 @@ func (s *session) start() error {
 	if err = s.pipeline.start(); err != nil {
 		return err
 	}
+	var workloadEnded <-chan struct{}
 	if s.child != nil {
-		err = s.child.Release()
+		err, workloadEnded = s.child.Release(), s.child.Done()
 	}
 	if err == nil {
+		s.kernel.giveWay(workloadEnded)
 		err = s.out.commit()
 	}
 	if err != nil {
