@@ -125,6 +125,14 @@ func TestAStaleDebugLinkIsRejected(t *testing.T) {
 	}
 }
 
+// Debian compresses its debug files after it has put their CRCs into the links.
+func TestADebugLinkNeedsOnlyTheBuildID(t *testing.T) {
+	s := testenv.New(t)
+	symbolsRecord(s, "perfx", symbolsSplit(s, "spin", "-Wl,--build-id"))
+	s.Run("objcopy", "--remove-section=.comment", "--compress-debug-sections", "spin.debug")
+	symbolsExpect(t, s, "l hot_spot")
+}
+
 func TestMiniDebugInfoNamesAStrippedProgram(t *testing.T) {
 	s := testenv.New(t)
 	program := symbolsSplit(s, "spin")

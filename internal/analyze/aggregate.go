@@ -36,7 +36,7 @@ func (g *Grain) context(s *Sample) (pid, tid, cpu int32, time uint64) {
 
 // Profile reads the whole source and sums its samples.
 func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
-	s.Expected = grain.Detail
+	s.Expect(grain.Detail)
 	s.Track(grain.Traits)
 	if err := s.run(s.summing(&grain)); err != nil {
 		return nil, err

@@ -49,6 +49,7 @@ type follower struct {
 // Follow reads a live source until it ends, and publishes profiles in which old samples fade. The source must give
 // every mapping before the samples that depend on it, as the recorder does, so nothing waits for a round to end.
 func (s *Session) Follow(how Following) error {
+	s.Expect(profile.Detail{}) // most objects have faded before their lines are asked for
 	f := &follower{Following: how, pass: &pass{Session: s, visit: s.summing(&how.Grain)}, last: new(Refresh), lastAt: time.Now()}
 	batches, stop := s.readBatches()
 	defer func() { _ = stop() }() // its error has been seen, or comes second

@@ -43,21 +43,20 @@ type Session struct {
 	Resolver *symbol.Resolver
 	Formats  Formats
 	Quality  Quality // final once the pass has ended
-	// Expected is the detail in which frames will be described. Setting it before the pass saves time.
-	Expected profile.Detail
 
 	// Position is how far into its file the pass is, in bytes. Any goroutine may read it.
 	Position atomic.Int64
 
-	source  Source
-	events  []*perfdata.Event // what each recorded event's samples count as
-	waits   *perfdata.Event   // one of those, or nil
-	options Options
-	tables  *unwind.Tables
-	workers []*Worker
-	chunks  chunks
-	finder  *locate.Finder
-	held    heldText
+	expected profile.Detail
+	source   Source
+	events   []*perfdata.Event // what each recorded event's samples count as
+	waits    *perfdata.Event   // one of those, or nil
+	options  Options
+	tables   *unwind.Tables
+	workers  []*Worker
+	chunks   chunks
+	finder   *locate.Finder
+	held     heldText
 
 	branchDepth int
 	switching   *switching // nil without a Switch

@@ -154,13 +154,16 @@ func (w *Worker) spaceOf(mode abi.CPUMode) timeline.Space {
 
 func (w *Worker) frame(space timeline.Space, address uint64, mode abi.CPUMode, isReturn bool) profile.FrameID {
 	if w.space != space || w.mapping == nil || !w.mapping.Contains(address) {
-		if w.space, w.mapping = space, space.Find(address); w.mapping != nil && w.Expected != (profile.Detail{}) {
+		if w.space, w.mapping = space, space.Find(address); w.mapping != nil && (w.expected.Inlines || w.expected.Lines) {
 			w.prefetch(w.mapping.Object)
 		}
 	}
 	m, version := w.mapping, uint32(0)
 	if m == nil {
 		return w.samples.Intern(address, profile.NoObject, 0, mode, false)
+	}
+	if w.expected.OnlyObjects {
+		return w.samples.Intern(0, m.Object.ID, 0, mode, false)
 	}
 	if m.Object.Kind == locate.KindJIT {
 		version = w.Resolver.Version(m.Object, address, w.time)

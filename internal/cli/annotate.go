@@ -103,7 +103,9 @@ func (f *annotateFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err != nil {
 		return err
 	}
-	p, err := load(cmd, session, analyze.Grain{Blocks: slices.ContainsFunc(session.Header.Events, analyze.HasBranches)})
+	p, err := load(cmd, session, analyze.Grain{
+		FoldThreads: !browses && len(f.reading.filter.Pids)+len(f.reading.filter.Tids) == 0, Blocks: slices.ContainsFunc(session.Header.Events, analyze.HasBranches),
+	})
 	if err != nil {
 		return err
 	}

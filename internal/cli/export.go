@@ -198,7 +198,7 @@ func (j *exportJob) sums(foldThreads bool) (*export.Sums, error) {
 	if len(sums.Events) == 0 { // a profile with no samples must still say what they would be of
 		sums.Events = append(sums.Events, j.Header.Events[slices.IndexFunc(j.Header.Events, j.wants)])
 	}
-	if _, gap := nameGap(p); gap != "" {
+	if gap := nameGap(p); gap != "" {
 		j.remark("%s", gap)
 	}
 	return sums, nil

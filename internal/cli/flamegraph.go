@@ -230,7 +230,7 @@ func graphGaps(p *profile.Profile, stacks bool) (gaps []string) {
 	if !stacks {
 		gaps = append(gaps, "this recording has no stacks, so the graph shows no callers; record with -g")
 	}
-	if _, gap := nameGap(p); gap != "" {
+	if gap := nameGap(p); gap != "" {
 		gaps = append(gaps, gap)
 	}
 	return gaps

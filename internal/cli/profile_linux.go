@@ -113,8 +113,8 @@ func judgeProfile(p *profile.Profile, result *recorder.Result) (notes []string) 
 	if busy := float64(result.User+result.System) / float64(result.Elapsed); result.Waits == nil && busy > 0 && busy < waitingShare {
 		notes = append(notes, fmt.Sprintf("it mostly waited, and ran on a CPU for only %.0f%% of the time; add --off-cpu to see where it waited", 100*busy))
 	}
-	if sampled, gap := nameGap(p); sampled > 0 {
-		notes = append(notes, cmp.Or(gap, "at least 99% of the samples have a function name"))
+	if len(p.Samples) > 0 {
+		notes = append(notes, cmp.Or(nameGap(p), "at least 99% of the samples have a function name"))
 	}
 	return notes
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/cpulist"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -89,9 +88,6 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 	finder, err := f.finder.finder(cmd, header)
 	if err != nil {
 		return nil, err
-	}
-	if slices.ContainsFunc(header.Events, func(e *perfdata.Event) bool { return !e.Attr.Has(abi.AttrExcludeKernel) }) {
-		finder.PrefetchKernel()
 	}
 	session, err := analyze.NewSession(source, finder, options)
 	if err != nil {

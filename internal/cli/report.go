@@ -81,6 +81,8 @@ func (f *reportFlags) run(cmd *cobra.Command, in *recordings) error {
 	plan.report.AfterHeader = f.inspect.header || f.inspect.full
 	if browses {
 		plan.grain = forBrowser(plan.grain, in.Header)
+	} else if !plan.showsNames() && f.shaping.collapsed == nil {
+		plan.grain.Detail = profile.Detail{OnlyObjects: true}
 	}
 	in.traced = plan.traced
 	p, err := in.profile(plan.stacks, plan.grain)
@@ -117,7 +119,7 @@ func (f *reportFlags) browse(in *recordings, plan *tablePlan, p *profile.Profile
 	if err != nil {
 		return err
 	}
-	if _, gap := nameGap(p); gap != "" && plan.grain.Traced == nil {
+	if gap := nameGap(p); gap != "" && plan.grain.Traced == nil {
 		notices = append(notices, gap)
 	}
 	return tui.Run(options, &tui.Snapshot{Profile: p, Notices: notices})
@@ -125,7 +127,11 @@ func (f *reportFlags) browse(in *recordings, plan *tablePlan, p *profile.Profile
 
 // explainGaps says why a report is empty, or where to look when over 1% of it has no name.
 func (f *reportFlags) explainGaps(cmd *cobra.Command, plan *tablePlan, p *profile.Profile, recorded uint64) {
-	switch sampled, gap := nameGap(p); {
+	var sampled uint64
+	for i := range p.Samples {
+		sampled += p.Samples[i].Count
+	}
+	switch {
 	case recorded == 0:
 		notice(cmd, "this recording has no samples; record a longer run, or at a higher rate (-F)")
 	case sampled == 0 && f.reading.switches.on+f.reading.switches.off != "":
@@ -136,26 +142,28 @@ func (f *reportFlags) explainGaps(cmd *cobra.Command, plan *tablePlan, p *profil
 		notice(cmd, "none of the %d samples is within --time and --cpu", recorded)
 	case plan.report.Kept == 0:
 		notice(cmd, "none of the %d samples passes the filters; a report without them shows the names and ids to choose from", sampled)
-	case gap != "" && (plan.stacks || len(plan.query.Keys) > len(plan.grain.Traced)): // tracepoints' own keys name no functions
-		notice(cmd, "%s", gap)
+	case !plan.grain.Detail.OnlyObjects && (plan.stacks || len(plan.query.Keys) > len(plan.grain.Traced)): // tracepoints' own keys name no functions
+		if gap := nameGap(p); gap != "" {
+			notice(cmd, "%s", gap)
+		}
 	}
 }
 
-// nameGap counts a profile's samples. If over 1% have no name, it also says where to look.
-func nameGap(p *profile.Profile) (sampled uint64, gap string) {
-	var unnamed uint64
+// nameGap says where to look if over 1% of a profile's samples have no name.
+func nameGap(p *profile.Profile) (gap string) {
+	var sampled, unnamed uint64
 	uses := p.Objects()
 	for _, use := range uses {
 		sampled, unnamed = sampled+use.Sampled.Count, unnamed+use.Unnamed.Count-use.GuestUser.Count
 	}
 	if unnamed*100 <= sampled {
-		return sampled, ""
+		return ""
 	}
 	gap = fmt.Sprintf("%.1f%% of the samples have no function name; 'perfx symbols' says why, and how to get them", 100*float64(unnamed)/float64(sampled))
 	if advice := generatedCodeAdvice(p, uses); advice != "" {
 		gap += "; " + advice
 	}
-	return sampled, gap
+	return gap
 }
 
 // generatedCodeAdvice says how to get names for the most sampled generated code that has none.

@@ -45,6 +45,11 @@ type tablePlan struct {
 	traced *traceKeys
 }
 
+// showsNames reports whether a text report needs any object's symbols.
+func (p *tablePlan) showsNames() bool {
+	return p.query.NeedsNames() || p.grain.Blocks || p.stacks && p.report.CallGraph.Mode != text.GraphNone
+}
+
 func (f *tableFlags) register(flags *pflag.FlagSet) {
 	f.flags, f.report.CallGraph = flags, text.DefaultCallGraph()
 	flags.StringVarP(&f.sort, "sort", "s", defaultSort, "make a row for each value of these `keys`: "+strings.Join(text.ColumnNames(), ", ")+

@@ -82,7 +82,7 @@ func Stream(session *analyze.Session, events []int32, options *Options, sink Sin
 		Options: options, session: session, sink: sink, events: events,
 		threadIDs: map[threadKey]*Thread{},
 	}
-	session.Expected = options.Detail()
+	session.Expect(options.Detail())
 	err := session.Stream(s, nil, func(worker *analyze.Worker) analyze.Formatter {
 		e := &rowEncoder{stream: s, worker: worker, cursor: worker.Timeline.NewCursor()}
 		e.placeOf = func(frame profile.FrameID) *profile.Place {

@@ -46,3 +46,24 @@ func TestPiecesAreWrittenInOrderUntilAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestLongPiecesAreSpiltInOrder(t *testing.T) {
+	const pieces, lines, width = 5, 100, mostHeld / 32
+	line := func(piece, number int) string { return strings.Repeat(fmt.Sprintf("%d:%-6d", piece, number), width/8) }
+	var out, want strings.Builder
+	printer := NewPrinter(&out)
+	err := printer.Print(pieces, func(dst []byte, _, piece int) []byte {
+		for number := range lines {
+			if dst = printer.Spill(append(dst, line(piece, number)...), piece); len(dst) >= mostHeld {
+				t.Errorf("piece %d holds %d bytes", piece, len(dst))
+			}
+		}
+		return dst
+	})
+	for i := range pieces * lines {
+		want.WriteString(line(i/lines, i%lines))
+	}
+	if err != nil || out.String() != want.String() {
+		t.Errorf("got %d of %d bytes, or in another order, and %v", out.Len(), want.Len(), err)
+	}
+}

@@ -29,8 +29,11 @@ func (f *Filter) PicksThreads() bool { return len(f.Comms)+len(f.Pids)+len(f.Tid
 
 // PicksPlaces reports whether the filter looks at the sampled code at all.
 func (f *Filter) PicksPlaces() bool {
-	return len(f.Objects)+len(f.Symbols) > 0 || f.SymbolPart != "" || f.HideUnnamed || f.NoHost || f.NoGuests
+	return len(f.Objects) > 0 || f.PicksNames() || f.NoHost || f.NoGuests
 }
+
+// PicksNames reports whether the filter looks at functions' names.
+func (f *Filter) PicksNames() bool { return len(f.Symbols) > 0 || f.SymbolPart != "" || f.HideUnnamed }
 
 // KeepsThread reports whether a thread's samples pass.
 func (f *Filter) KeepsThread(comm string, pid, tid int32) bool {
@@ -59,11 +62,11 @@ func IsCalled(name, typed string) bool {
 	return found && (rest == "" || rest[0] == '(' && !strings.Contains(rest, ")::"))
 }
 
-func unnamedText(offset uint64) string {
-	if offset == 0 {
-		return "0000000000000000" // as C's %#.16x has it
+func unnamedText(offset uint64) string { return string(appendUnnamed(nil, offset)) }
+
+func appendUnnamed(dst []byte, offset uint64) []byte {
+	if offset != 0 { // as C's %#.16x has it
+		dst = append(dst, "0x"...)
 	}
-	var word [8]byte
-	binary.BigEndian.PutUint64(word[:], offset)
-	return "0x" + hex.EncodeToString(word[:])
+	return hex.AppendEncode(dst, binary.BigEndian.AppendUint64(make([]byte, 0, 8), offset))
 }

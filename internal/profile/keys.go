@@ -124,7 +124,7 @@ func KeysNamed(names ...string) []*Key {
 }
 
 // ModeLetter returns perf's letter for a CPU mode.
-func ModeLetter(mode abi.CPUMode) byte { return "?k.Hgu??"[mode&7] }
+func ModeLetter(mode abi.CPUMode) byte { return modePrefix(&Value{Mode: mode})[1] }
 
 func objectValue(s Site, style Style) Value { return Value{Text: s.ObjectName(style.ObjectPaths)} }
 
@@ -152,11 +152,11 @@ func FunctionLabel(v *Value) string {
 	return "0x" + strconv.FormatUint(v.Number, 16)
 }
 
-func modePrefix(v *Value) string { return "[" + string(rune(ModeLetter(v.Mode))) + "] " }
+func modePrefix(v *Value) string { return "[?] [k] [.] [H] [g] [u] [?] [?] "[4*(v.Mode&7):][:4] }
 
 func formatSymbol(v *Value, _ Style) string {
 	if v.Text == "" {
-		return modePrefix(v) + unnamedText(v.Number)
+		return string(appendUnnamed(append(make([]byte, 0, 32), modePrefix(v)...), v.Number))
 	}
 	return modePrefix(v) + FunctionLabel(v)
 }

@@ -15,8 +15,11 @@ const (
 	TruncatedName = "[truncated]"
 )
 
-// Detail says what a view needs to know about frames beyond their functions. Either one opens DWARF.
-type Detail struct{ Inlines, Lines bool }
+// Detail says what a view needs to know about frames, if that is more or less than their functions.
+type Detail struct {
+	Inlines, Lines bool // either one opens DWARF
+	OnlyObjects    bool // no symbols are read, and all of an object's code may be one frame
+}
 
 // Place is what is known about the code at a frame. Its names are as found: clean them before printing.
 type Place struct {
@@ -37,7 +40,9 @@ func Describe(frame Frame, objects []*timeline.Object, resolver *symbol.Resolver
 		}
 		return place
 	}
-	place.Object = objects[frame.Object]
+	if place.Object = objects[frame.Object]; detail.OnlyObjects {
+		return place
+	}
 	table := resolver.Table(place.Object)
 	instruction, named := frame.Offset, false
 	if frame.Return {

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 
@@ -17,6 +16,11 @@ type Query struct {
 	// Parent picks the functions that KeyParent names: the innermost match on a sample's stack.
 	Parent      *regexp.Regexp
 	OnlyParents bool // drop the samples that have no such function
+}
+
+// NeedsNames reports whether the query may look at more of a frame than its object.
+func (q *Query) NeedsNames() bool {
+	return q.Parent != nil || q.Filter.PicksNames() || slices.ContainsFunc(q.Keys, func(k *Key) bool { return k.ofContext == nil && k.Name != KeyObject })
 }
 
 // otherParent is the value of KeyParent for a stack with no match.
@@ -170,18 +174,13 @@ func (t *Tabulator) Table(events []int32) *Table {
 	for column, event := range events {
 		table.columns[event] = column
 	}
+	const blockRows = 64
 	var (
-		stats   []Stat
-		charged []int // by row, one more than the last sample that was charged to it
+		stats   [][]Stat // in blocks, which growing does not copy
+		charged []int    // by row, one more than the last sample that was charged to it
 		callers []int32
 	)
 	table.rowIDs.recent = make([]recentRow, t.sites.count)
-	addRow := func(s scope, site int32) {
-		table.Rows = append(grown(table.Rows), Row{id: int32(len(table.Rows)), context: s.context, site: site, parent: s.parent})
-		for charged = append(charged, 0); len(stats) < len(charged)*len(events); {
-			stats = append(grown(stats), Stat{})
-		}
-	}
 	for i := range t.Samples {
 		sample := &t.Samples[i]
 		column := table.column(sample)
@@ -201,14 +200,16 @@ func (t *Tabulator) Table(events []int32) *Table {
 		}
 		callers = append(callers, t.sites.of[t.ownSite(stack[0])])
 		for depth, site := range slices.Backward(callers) {
-			id := int(table.rowIDs.intern(s, site))
-			if id == len(charged) {
-				addRow(s, site)
+			id := uint(table.rowIDs.intern(s, site))
+			if id == uint(len(charged)) {
+				if charged = append(grown(charged), 0); id%blockRows == 0 {
+					stats = append(stats, make([]Stat, blockRows*len(events)))
+				}
 			}
 			if charged[id] == i+1 {
 				continue // recursion counts once
 			}
-			stat := &stats[id*len(events)+column]
+			stat := &stats[id/blockRows][int(id%blockRows)*len(events)+column]
 			if depth == len(callers)-1 {
 				stat.addSelf(sample.Weight, t.Frames[stack[0]].Mode)
 			}
@@ -216,8 +217,12 @@ func (t *Tabulator) Table(events []int32) *Table {
 			stat.Depth = max(stat.Depth, uint64(min(depth+1, len(callers)-1)))
 		}
 	}
-	for id := range table.Rows {
-		table.Rows[id].Stats = stats[id*len(events):][:len(events)]
+	table.Rows = make([]Row, len(charged))
+	for id, pair := range table.rowIDs.all.pairs {
+		table.Rows[id] = Row{
+			Stats: stats[id/blockRows][id%blockRows*len(events):][:len(events)],
+			id:    int32(id), context: int32(pair[0] >> 32), parent: int32(pair[0]), site: int32(pair[1]),
+		}
 	}
 	return table
 }
@@ -260,40 +265,4 @@ func (t *Tabulator) Site(row *Row) Site {
 		t.lowest = t.lowestSites(t.sites)
 	}
 	return t.lowest[row.site]
-}
-
-// Criterion orders rows by a measure, largest first, or if that is nil by the query's key at an index.
-type Criterion struct {
-	Measure func(*Stat) uint64
-	Key     int
-}
-
-// Sort orders the rows by some criteria, and then by all the keys, which leaves no ties.
-func (t *Table) Sort(criteria ...Criterion) {
-	criteria = slices.Clone(criteria)
-	for key := range t.Keys {
-		criteria = append(criteria, Criterion{Key: key})
-	}
-	order := make([]*Row, len(t.Rows))
-	for i := range order {
-		order[i] = &t.Rows[i]
-	}
-	slices.SortFunc(order, func(a, b *Row) (order int) {
-		for i := 0; order == 0 && i < len(criteria); i++ {
-			c := &criteria[i]
-			if c.Measure == nil {
-				order = t.Value(a, c.Key).Compare(t.Value(b, c.Key))
-				continue
-			}
-			for event := 0; order == 0 && event < len(a.Stats); event++ {
-				order = cmp.Compare(c.Measure(&b.Stats[event]), c.Measure(&a.Stats[event]))
-			}
-		}
-		return order
-	})
-	sorted := make([]Row, len(order))
-	for i, row := range order {
-		sorted[i] = *row
-	}
-	t.Rows = sorted
 }

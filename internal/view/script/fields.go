@@ -54,7 +54,9 @@ const (
 	branchFields  = fieldBranches | fieldBranchSymbols | fieldBranchOffsets
 	placeFields   = fieldIP | fieldSymbol | fieldSymbolOffset | fieldObject
 	headingFields = fieldComm | fieldTid | fieldCPU | fieldTime | fieldEvent
-	memoryFields  = fieldAddr | fieldDataSource | fieldWeight | fieldInstructionLatency | fieldRetireLatency | fieldPhysAddr | fieldDataPageSize | fieldCodePageSize
+	// namelessFields are those that need no symbols.
+	namelessFields = headingFields | fieldPid | fieldMisc | fieldPeriod | fieldIP | fieldObject | fieldIntrRegs | fieldUserRegs | fieldTimeOfDay | fieldCgroup
+	memoryFields   = fieldAddr | fieldDataSource | fieldWeight | fieldInstructionLatency | fieldRetireLatency | fieldPhysAddr | fieldDataPageSize | fieldCodePageSize
 )
 
 func (f fields) has(some fields) bool { return f&some != 0 }

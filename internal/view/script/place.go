@@ -42,7 +42,10 @@ const partBreak = 0
 func (f *formatter) place(p *plan, id profile.FrameID) *cachedFrame {
 	cache := &f.caches[p.places]
 	if int(id) >= len(cache.frames) {
-		cache.frames = append(cache.frames, make([]cachedFrame, int(id)+1)...)
+		if int(id) >= cap(cache.frames) {
+			cache.frames = append(make([]cachedFrame, 0, 4*int(id)+256), cache.frames...) // room that is not used is not touched
+		}
+		cache.frames = cache.frames[:id+1]
 	}
 	if !cache.frames[id].known {
 		f.spell(cache, p.spelling(), id)
@@ -54,7 +57,7 @@ func (f *formatter) spell(cache *placeCache, s spelling, id profile.FrameID) {
 	frame, text := f.worker.Frame(id), cache.spelt[:0]
 	var place profile.Place
 	if s.fields != 0 || f.Filter.PicksPlaces() || len(f.StopAt) > 0 {
-		place = f.worker.Describe(id, profile.Detail{Inlines: s.stacks && f.Inlines, Lines: s.has(fieldLine)})
+		place = f.worker.Describe(id, profile.Detail{Inlines: s.stacks && f.Inlines, Lines: s.has(fieldLine), OnlyObjects: f.onlyObjects})
 	}
 	stops := false
 	for depth := 0; depth <= place.Inlined() && !stops; depth++ {

@@ -3,6 +3,7 @@ package script
 import (
 	"fmt"
 	"math/bits"
+	"strconv"
 	"time"
 
 	"github.com/perfx/perfx/internal/abi"
@@ -19,9 +20,10 @@ import (
 // formatter makes lines for one worker.
 type formatter struct {
 	*Options
-	worker *analyze.Worker
-	plans  []plan
-	caches []placeCache
+	worker      *analyze.Worker
+	plans       []plan
+	caches      []placeCache
+	onlyObjects bool
 
 	// The text of what seldom changes from one line to the next.
 	threads [64]cachedThread
@@ -33,6 +35,7 @@ type formatter struct {
 	instructions map[profile.FrameID]*disasm.Instruction
 	sources      map[profile.FrameID]sourceLine
 
+	registers   [64]string  // their labels
 	branchEnds  []branchEnd // by FrameID
 	dataSources [256]cachedNumber
 }
@@ -246,7 +249,10 @@ func (f *formatter) appendRegisters(dst []byte, registers *abi.Registers) []byte
 	for mask := registers.Mask; mask != 0; mask &= mask - 1 {
 		number := bits.TrailingZeros64(mask)
 		value, _ := registers.Get(number)
-		dst = fmt.Appendf(dst, "%5s:%#x ", dump.RegisterName(f.worker.Header.Arch, number), value)
+		if f.registers[number] == "" {
+			f.registers[number] = fmt.Sprintf("%5s:0x", dump.RegisterName(f.worker.Header.Arch, number))
+		}
+		dst = append(strconv.AppendUint(append(dst, f.registers[number]...), value, 16), ' ')
 	}
 	return dst
 }

@@ -56,6 +56,7 @@ func Write(out io.Writer, session *analyze.Session, options *Options) (notes []s
 	if all.has(fieldCgroup) {
 		session.Track(profile.Cgroups)
 	}
+	stacks, detail := false, profile.Detail{Lines: all.has(fieldLine)}
 	plans, caches := make([]plan, len(events)), map[spelling]int{}
 	for i, event := range events {
 		p := &plans[i]
@@ -68,8 +69,12 @@ func Write(out io.Writer, session *analyze.Session, options *Options) (notes []s
 			caches[p.spelling()] = len(caches)
 		}
 		p.places = caches[p.spelling()]
-		session.Expected.Inlines = session.Expected.Inlines || p.stacks && options.Inlines
-		session.Expected.Lines = session.Expected.Lines || p.has(fieldLine)
+		stacks = stacks || p.stacks
+		detail.Inlines = detail.Inlines || p.stacks && options.Inlines && p.spelling().fields != 0
+	}
+	detail.OnlyObjects = !all.has(^namelessFields) && !detail.Inlines && !options.Filter.PicksNames() && len(options.StopAt) == 0
+	if session.Expect(detail); !stacks {
+		session.LeaveStacks()
 	}
 	var finish *finisher
 	if options.TimeBase != SinceBoot || options.EventOuts != nil || all.has(fieldSource) {
@@ -84,7 +89,7 @@ func Write(out io.Writer, session *analyze.Session, options *Options) (notes []s
 	}
 	peeker := annotation.NewPeeker(session.Resolver, session.Header)
 	err = session.Stream(out, options.Records, func(worker *analyze.Worker) (f analyze.Formatter) {
-		plain := &formatter{Options: &own, worker: worker, plans: plans, caches: make([]placeCache, len(caches)), peeker: peeker}
+		plain := &formatter{Options: &own, worker: worker, plans: plans, caches: make([]placeCache, len(caches)), onlyObjects: detail.OnlyObjects, peeker: peeker}
 		if f = plain; finish != nil {
 			f = labeller{plain, &finish.notes}
 		}

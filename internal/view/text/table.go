@@ -231,6 +231,9 @@ func (t *table) print(printer *parallel.Printer, lines int, appendLine func(dst 
 		size = treesPerPiece
 	}
 	return printer.Print((lines+size-1)/size, func(dst []byte, worker, piece int) []byte {
+		if t.trees != nil {
+			t.trees.writer(worker).spill = func(text []byte) []byte { return printer.Spill(text, piece) }
+		}
 		for i := piece * size; i < min((piece+1)*size, lines); i++ {
 			dst = appendLine(dst, worker, i)
 		}

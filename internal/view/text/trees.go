@@ -30,6 +30,9 @@ type treeWriter struct {
 	grower *profile.Grower
 	labels []string // spelt when first needed
 	text   []byte
+	spill  func([]byte) []byte // one row may have gigabytes of text
+	runs   []pathRun
+	frames []int32
 	margin []byte // before the current node's branches
 }
 
@@ -42,11 +45,15 @@ func newTrees(t *table, rows []profile.Row) *trees {
 	return &trees{t, forest, make([]*treeWriter, parallel.Workers())}
 }
 
-func (t *trees) append(dst []byte, worker int, row *profile.Row) []byte {
+func (t *trees) writer(worker int) *treeWriter {
 	if t.workers[worker] == nil {
 		t.workers[worker] = &treeWriter{trees: t, grower: t.forest.NewGrower(), labels: make([]string, t.forest.Labels())}
 	}
-	w := t.workers[worker]
+	return t.workers[worker]
+}
+
+func (t *trees) append(dst []byte, worker int, row *profile.Row) []byte {
+	w := t.writer(worker)
 	root := w.grower.Tree(row)
 	if len(root.Children) == 0 {
 		return dst
@@ -166,7 +173,7 @@ func (w *treeWriter) branches(node *profile.Node) {
 		for at := 1; at < len(child.Frames); at++ {
 			w.indented(level, w.frame(child, at), "\n")
 		}
-		w.margin = append(w.margin, level...)
+		w.text, w.margin = w.spill(w.text), append(w.margin, level...)
 		w.branches(child)
 		w.margin = w.margin[:len(w.margin)-len(level)]
 	}
@@ -177,37 +184,49 @@ func (w *treeWriter) branches(node *profile.Node) {
 	}
 }
 
-type wholePath struct {
-	frames []int32
-	weight profile.Weight
+// pathRun is a node of a tree, with the index of the one above it.
+type pathRun struct {
+	*profile.Node
+	above int
 }
 
-func (w *treeWriter) gather(paths []wholePath, node *profile.Node, above []int32) []wholePath {
-	frames := append(above, node.Frames...)
+// gather lists a tree's nodes in runs, and appends the indexes of those at which a path that is shown ends.
+func (w *treeWriter) gather(ends []int, node *profile.Node, above int) []int {
+	own := len(w.runs)
+	w.runs = append(w.runs, pathRun{node, above})
 	if node.Self.Count > 0 && percent(node.Self.Period, w.totals[0].Period) >= w.CallGraph.Threshold {
-		paths = append(paths, wholePath{slices.Clone(frames), node.Self})
+		ends = append(ends, own)
 	}
 	for i := range node.Children {
-		paths = w.gather(paths, &node.Children[i], frames)
+		ends = w.gather(ends, &node.Children[i], own)
 	}
-	return paths
+	return ends
+}
+
+func (w *treeWriter) appendPath(frames []int32, run int) []int32 {
+	if run == 0 {
+		return frames
+	}
+	return append(w.appendPath(frames, w.runs[run].above), w.runs[run].Frames...)
 }
 
 func (w *treeWriter) paths(root *profile.Node) {
-	paths := w.gather(nil, root, nil)
-	slices.SortStableFunc(paths, func(a, b wholePath) int { return cmp.Compare(b.weight.Period, a.weight.Period) })
+	w.runs = w.runs[:0]
+	ends := w.gather(nil, root, 0)
+	slices.SortStableFunc(ends, func(a, b int) int { return cmp.Compare(w.runs[b].Self.Period, w.runs[a].Self.Period) })
 	before, first, between, after := "", " ", cmp.Or(w.Separator, ";"), "\n"
 	if w.CallGraph.Mode == GraphFlat {
 		before, first, after = levelBlank, "\n"+treeMargin+"    ", "\n\n"
 		between = first
 	}
-	for _, path := range paths[:w.limit(len(paths))] {
+	for _, end := range ends[:w.limit(len(ends))] {
+		w.frames = w.appendPath(w.frames[:0], end)
 		w.write(before)
-		w.value(path.weight, w.totals[0].Period)
-		w.write(first, w.label(path.frames[0]))
-		for _, frame := range path.frames[1:] {
+		w.value(w.runs[end].Self, w.totals[0].Period)
+		w.write(first, w.label(w.frames[0]))
+		for _, frame := range w.frames[1:] {
 			w.write(between, w.label(frame))
 		}
-		w.write(after)
+		w.text = w.spill(append(w.text, after...))
 	}
 }
