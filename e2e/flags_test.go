@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/testenv"
 )
 
@@ -20,7 +21,7 @@ func flagsInHelp(help string) map[string]string {
 	return letters
 }
 
-// lackedFlags reads the manual's lists of the flags that perfx lacks, by command.
+// lackedFlags reads the manual's lists of the flags and words that perfx lacks, by the first column.
 func lackedFlags(t *testing.T) map[string][]string {
 	t.Helper()
 	page, err := os.ReadFile("../docs/compatibility.md")
@@ -30,8 +31,8 @@ func lackedFlags(t *testing.T) map[string][]string {
 	_, section, _ := strings.Cut(string(page), "\n## Flags that perfx lacks\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	lists := map[string][]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `perf ?([^`]*)` \\|(.*)").FindAllStringSubmatch(section, -1) {
-		lists[row[1]] = append(lists[row[1]], regexp.MustCompile(`--[\w-]+`).FindAllString(row[2], -1)...)
+	for _, row := range regexp.MustCompile("(?m)^\\| `(?:perf ?)?([^`]*)` \\| `(.*)`").FindAllStringSubmatch(section, -1) {
+		lists[row[1]] = append(lists[row[1]], strings.Fields(row[2])...)
 	}
 	return lists
 }
@@ -76,7 +77,28 @@ func TestEveryFlagOfPerfIsTakenOrListed(t *testing.T) {
 			}
 		}
 	}
-	if len(lists) > 0 {
+	if maps.DeleteFunc(lists, func(name string, _ []string) bool { return strings.Contains(name, " -") }); len(lists) > 0 {
 		t.Errorf("these lists are of no command that is checked: %v", lists)
+	}
+}
+
+func TestEveryKeyAndFieldOfPerfIsTakenOrListed(t *testing.T) {
+	s := newStory(t, abi.AttrSampleIDAll)
+	s.sample(during(1, 1), 0x1000)
+	s.expect("evlist", "cpu-clock")
+	for option, words := range map[string]string{"report -s": `(?s)sort by key\(s\):(.*?)-S,`, "script -F": `Fields: (\S+)`} {
+		command, lacked := strings.Fields(option), []string{}
+		help := s.Try("perf-new", command[0], "-h")
+		for word := range strings.FieldsSeq(strings.ReplaceAll(regexp.MustCompile(words).FindStringSubmatch(help.Stdout + help.Stderr)[1], ",", " ")) {
+			said := s.Try("perfx", append(command, word)...).Stderr
+			if strings.Contains(said, "is not a sort key") || strings.Contains(said, "is not supported") {
+				lacked = append(lacked, word)
+			} else if !regexp.MustCompile(`[ ,]` + word + `\b`).MatchString(s.Run("perfx", command[0], "--help").Stdout) {
+				t.Errorf("%s takes %s for another word", option, word)
+			}
+		}
+		if lacked = slices.Compact(slices.Sorted(slices.Values(lacked))); !slices.Equal(lacked, lackedFlags(t)[option]) {
+			t.Errorf("the manual should say that %s lacks %s", option, strings.Join(lacked, " "))
+		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 )
 
 type buildIDCacheFlags struct {
-	add, remove, purge      []string
-	purgeAll, list, verbose bool
+	add, update, remove, purge []string
+	purgeAll, list, verbose    bool
 }
 
 func newBuildIDCacheCommand() *cobra.Command {
@@ -31,6 +31,7 @@ func newBuildIDCacheCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.add, "add", "a", nil, "copy these `files`, with their debug files, to the cache")
+	flags.StringSliceVarP(&f.update, "update", "u", nil, "the same as --add, which replaces a copy that is smaller than these `files`")
 	flags.StringSliceVarP(&f.remove, "remove", "r", nil, "remove the copies that have the build ids of these `files`")
 	flags.StringSliceVarP(&f.purge, "purge", "p", nil, "remove every version that was copied from these `paths`")
 	flags.BoolVarP(&f.purgeAll, "purge-all", "P", false, "remove everything")
@@ -40,7 +41,7 @@ func newBuildIDCacheCommand() *cobra.Command {
 }
 
 func (f *buildIDCacheFlags) run(cmd *cobra.Command, cache locate.Cache) error {
-	if len(f.add)+len(f.remove)+len(f.purge) == 0 && !f.purgeAll && !f.list {
+	if f.add = append(f.add, f.update...); len(f.add)+len(f.remove)+len(f.purge) == 0 && !f.purgeAll && !f.list {
 		return usagef("say what to do: --add, --remove, --purge, --purge-all or --list")
 	}
 	if cache.Dir == "" {

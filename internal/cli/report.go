@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/view/tui"
 )
@@ -24,15 +25,24 @@ type reportFlags struct {
 func newReportCommand() *cobra.Command {
 	var f reportFlags
 	cmd := &cobra.Command{
-		Use:   "report",
+		Use:   "report [TEXT]",
 		Short: "Show where a recording's time went",
 		Example: `  perfx report
   perfx report --no-children -g none -n
   perfx report -i old.data -s comm,dso --percent-limit 1
   perfx report -g fractal,5,callee -S malloc
+  perfx report --hierarchy --no-children -g none
   perfx report -F overhead,sample,symbol -t , -q`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				if isRecording, _ := perfdata.IsRecording(args[0]); isRecording {
+					return usagef("a word stands for --symbol-filter; to read %s, write -i %[1]s", args[0])
+				} else if f.reading.filter.SymbolPart != "" {
+					return usagef("a word stands for --symbol-filter, so give only one of the two")
+				}
+				f.reading.filter.SymbolPart = args[0]
+			}
 			return f.input.readAll(cmd, &f.reading, func(in *recordings) error { return f.run(cmd, in) })
 		},
 	}

@@ -35,9 +35,9 @@ type scriptFlags struct {
 	hideStacks bool
 	records    [len(recordOptions)]bool
 
-	stopAt                      []string
-	addressRange                uint64
-	relative, delta, eventFiles bool
+	stopAt                                  []string
+	addressRange                            uint64
+	relative, delta, eventFiles, kernelPath bool
 }
 
 func newScriptCommand() *cobra.Command {
@@ -49,7 +49,12 @@ func newScriptCommand() *cobra.Command {
   perfx script -F comm,tid,time,ip,sym --time 10%/1
   perfx script -F +pid,-period --show-task-events
   perfx record -o - -- ./server | perfx script`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usagef("%q is not an option, and perfx runs no scripts: name a recording with -i, or see 'perfx flamegraph' and 'perfx export'", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return f.input.read(cmd, func(r *perfdata.Reader) error { return f.run(cmd, r) })
 		},
@@ -67,6 +72,7 @@ func newScriptCommand() *cobra.Command {
 	flags.BoolVar(&f.relative, "reltime", false, "count times from the first line")
 	flags.BoolVar(&f.delta, "deltatime", false, "count each time from the line before")
 	flags.BoolVar(&f.eventFiles, "per-event-dump", false, "write each event's samples to INPUT.EVENT.dump")
+	flags.BoolVar(&f.kernelPath, "show-kernel-path", false, "call the kernel by the path of its vmlinux, if its names come from one")
 	settled(flags, "merge-callchains", "join each deferred user stack to its sample")
 	for i, option := range recordOptions {
 		flags.BoolVar(&f.records[i], "show-"+option.name+"-events", false, "also show "+option.what)
@@ -80,7 +86,7 @@ func (f *scriptFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	}
 	options := &script.Options{
 		Fields: f.fields, Filter: f.reading.filter, Style: f.reading.style, Stacks: !f.hideStacks, Inlines: f.reading.inline,
-		StopAt: f.stopAt, AddressRange: max(f.addressRange, 1),
+		StopAt: f.stopAt, AddressRange: max(f.addressRange, 1), KernelPath: f.kernelPath,
 	}
 	switch {
 	case cmd.Flags().Changed("addr-range") && len(script.Addresses(f.reading.filter.Symbols)) == 0:

@@ -71,7 +71,14 @@ func (f *tableFlags) register(flags *pflag.FlagSet) {
 	flags.IntSliceVarP(&f.report.Widths, "column-widths", "w", nil, "the `widths` of the columns; 0 fits the contents")
 	flags.Var((*shareValue)(&f.report.PercentLimit), "percent-limit", "hide rows and branches below this `percent`")
 	flags.StringVar(&f.percentage, "percentage", "absolute", "give shares of all samples (absolute), or of those that pass the filters (relative)")
-	flags.DurationVar(&f.quantum, "time-quantum", 100*time.Millisecond, "the `length` of the slices that the key time makes")
+	f.quantum = 100 * time.Millisecond
+	flags.Func("time-quantum", "the `length` of the slices that the key time makes (default 100ms)", func(length string) (err error) {
+		if strings.TrimRight(length, "0123456789") != length {
+			length += "ns"
+		}
+		f.quantum, err = time.ParseDuration(length)
+		return err
+	})
 }
 
 // listAfter returns a list of keys, added to the usual ones if it starts with a plus.

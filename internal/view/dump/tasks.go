@@ -8,6 +8,7 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/timeline"
 )
@@ -46,7 +47,7 @@ func permissions(m *timeline.Mapping) []byte {
 }
 
 func fileID(object *timeline.Object) string {
-	if object.BuildID == "" && object.Inode != 0 {
+	if object.BuildID == "" && object.Kind != locate.KindVDSO {
 		return strconv.FormatUint(object.Inode, 10)
 	}
 	return fmt.Sprintf("%x", object.BuildID)

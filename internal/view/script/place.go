@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 )
@@ -92,7 +93,7 @@ func (f *formatter) appendSite(dst []byte, shown fields, site profile.Site) []by
 		}
 	}
 	if shown.has(fieldObject|fieldObjectOffset) && !site.IsInlined() {
-		if dst = append(append(dst, " ("...), safetext.Clean(site.ObjectName(true))...); shown.has(fieldObjectOffset) && site.Place.Object != nil {
+		if dst = append(append(dst, " ("...), safetext.Clean(f.objectPath(site.Place))...); shown.has(fieldObjectOffset) && site.Place.Object != nil {
 			dst = fmt.Appendf(dst, "+%#x", f.worker.Resolver.Table(site.Place.Object).Address(site.Relative(site.Offset)))
 		}
 		dst = append(dst, ')')
@@ -119,4 +120,13 @@ func (f *formatter) appendFrame(dst []byte, p *plan, lead byte, id profile.Frame
 		dst = append(appendAddress(append(dst, lead), address), part...)
 	}
 	return dst
+}
+
+func (f *formatter) objectPath(place *profile.Place) string {
+	if f.KernelPath && place.Object != nil && place.Object.Kind == locate.KindKernel {
+		if source := f.worker.Resolver.Table(place.Object).Source; source.File != nil {
+			return source.Path
+		}
+	}
+	return place.ObjectName(true)
 }

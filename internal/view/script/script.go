@@ -26,6 +26,7 @@ type Options struct {
 
 	StopAt       []string // the functions that end a stack
 	AddressRange uint64   // how many bytes an address among the filter's symbols stands for
+	KernelPath   bool     // call the kernel by its vmlinux
 	TimeBase     TimeBase
 	EventOuts    []io.Writer // by event, where its samples go; nil for the one output
 }
