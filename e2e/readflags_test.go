@@ -43,7 +43,7 @@ func TestScriptOptionsMatchPerf(t *testing.T) {
 		"--reltime", "--reltime -S spin --ns", "--deltatime --show-task-events", "--deltatime -c pool-1,pool-22",
 		"-F +tod", "-F tod,ip --ns", "-F +cgroup", "-F +insn -S spin", "-S 0x" + address + " --addr-range 40", "-S " + address + ",_start",
 		"--switch-on cpu-clock", "--switch-on cpu-clock --switch-off page-faults", "--switch-on page-faults --switch-off cpu-clock --show-on-off-events",
-		"--merge-callchains --demangle-kernel --show-kernel-path",
+		"--merge-callchains --demangle-kernel --show-kernel-path -S spin",
 	} {
 		expectPerfsWords(t, s, strings.TrimSpace, strings.Fields("script "+options)...)
 	}
@@ -95,7 +95,7 @@ func TestReportOptionsMatchPerf(t *testing.T) {
 	for _, options := range []string{
 		"-H", "-H -n -s comm,sym", "-H -s {comm,dso},sym", "-H -t ;", "-H -q -s tgid,pid", "-H --percent-limit 20 -s dso,comm",
 		"-s comm_nodigit", "-s socket,cgroup,comm", "-s symbol_size,sym", "--socket-filter 0", "--switch-on cpu-clock", "--stdio-color always",
-		"-s time --time-quantum 10000000", "-T", "--skip-empty --disable-order", "-s sym spi",
+		"-s time --time-quantum 10000000", "-T", "--skip-empty --disable-order",
 	} {
 		expectPerfsLines(t, s, clean, "report --stdio "+options)
 	}
@@ -111,6 +111,7 @@ func TestStackOptionsMatchPerf(t *testing.T) {
 	s := recordPool(t, "-e cpu-clock -c 1000000 -g")
 	expectPerfsWords(t, s, strings.TrimSpace, "script", "-S", "spin", "--stop-bt", "descend,main")
 	expectPerfsLines(t, s, strings.TrimSpace, "report --stdio --no-children --ignore-callees ^descend$ -s sym -g folded -n")
+	expectPerfsLines(t, s, strings.TrimSpace, "report --stdio --no-children -g none spi")
 	if text := s.Run("perfx", "report", "--ignore-callees", "^descend$", "-S", "descend", "-g", "folded,0,callee", "--no-children", "-q").Stdout; strings.Contains(text, "descend;descend") ||
 		strings.Contains(text, "spin") || !strings.Contains(text, "descend;work") {
 		t.Errorf("the recursion is not folded:\n%s", text)
