@@ -22,10 +22,12 @@ func (p *plan) spelling() spelling {
 
 // placeCache holds what follows the address of each distinct frame, so that it is named and spelt once.
 type placeCache struct {
-	frames []cachedFrame // by FrameID
-	block  []byte        // what is left of the memory for their text
+	pages  []*[cachePage]cachedFrame // by FrameID
+	blocks [][]byte                  // the frames' text
 	spelt  []byte
 }
+
+const cachePage = 1024
 
 // textBlock bytes are taken at a time for the text of frames, which is then never copied again.
 const textBlock = 64 << 10
@@ -33,7 +35,8 @@ const textBlock = 64 << 10
 // cachedFrame is a frame's text. In a stack a frame has a part for each function inlined there, and
 // then its own. The address goes before every part, and partBreak, which no clean name has, goes between them.
 type cachedFrame struct {
-	text           []byte
+	block, size    int32
+	start          uint16
 	known, dropped bool // dropped: the filter leaves out the samples of this frame
 	inlines, stops bool // stops: a stack is shown only up to here
 }
@@ -42,19 +45,21 @@ const partBreak = 0
 
 func (f *formatter) place(p *plan, id profile.FrameID) *cachedFrame {
 	cache := &f.caches[p.places]
-	if int(id) >= len(cache.frames) {
-		if int(id) >= cap(cache.frames) {
-			cache.frames = append(make([]cachedFrame, 0, 4*int(id)+256), cache.frames...) // room that is not used is not touched
-		}
-		cache.frames = cache.frames[:id+1]
+	for int(id)/cachePage >= len(cache.pages) {
+		cache.pages = append(cache.pages, new([cachePage]cachedFrame))
 	}
-	if !cache.frames[id].known {
-		f.spell(cache, p.spelling(), id)
+	cached := &cache.pages[id/cachePage][id%cachePage]
+	if !cached.known {
+		*cached = f.spell(cache, p.spelling(), id)
 	}
-	return &cache.frames[id]
+	return cached
 }
 
-func (f *formatter) spell(cache *placeCache, s spelling, id profile.FrameID) {
+func (c *placeCache) text(frame *cachedFrame) []byte {
+	return c.blocks[frame.block][frame.start:][:frame.size]
+}
+
+func (f *formatter) spell(cache *placeCache, s spelling, id profile.FrameID) cachedFrame {
 	frame, text := f.worker.Frame(id), cache.spelt[:0]
 	var place profile.Place
 	if s.fields != 0 || f.Filter.PicksPlaces() || len(f.StopAt) > 0 {
@@ -70,13 +75,14 @@ func (f *formatter) spell(cache *placeCache, s spelling, id profile.FrameID) {
 			text = append(text, '\n')
 		}
 	}
-	if len(text) > len(cache.block) {
-		cache.block = make([]byte, max(len(text), textBlock))
+	last := len(cache.blocks) - 1
+	if last < 0 || len(cache.blocks[last])+len(text) >= textBlock {
+		cache.blocks, last = append(cache.blocks, make([]byte, 0, max(len(text), textBlock))), last+1
 	}
-	size := copy(cache.block, text)
-	cache.spelt, text, cache.block = text, cache.block[:size], cache.block[size:]
-	cache.frames[id] = cachedFrame{
-		text: text, known: true, inlines: place.Inlined() > 0, stops: stops,
+	start := len(cache.blocks[last])
+	cache.spelt, cache.blocks[last] = text, append(cache.blocks[last], text...)
+	return cachedFrame{
+		block: int32(last), start: uint16(start), size: int32(len(text)), known: true, inlines: place.Inlined() > 0, stops: stops,
 		dropped: f.Filter.PicksPlaces() && !f.Filter.KeepsPlace(frame, &place),
 	}
 }
@@ -113,10 +119,11 @@ func (f *formatter) appendSite(dst []byte, shown fields, site profile.Site) []by
 
 func (f *formatter) appendFrame(dst []byte, p *plan, lead byte, id profile.FrameID, address uint64) []byte {
 	frame := f.place(p, id)
+	text := f.caches[p.places].text(frame)
 	if !frame.inlines {
-		return append(appendAddress(append(dst, lead), address), frame.text...)
+		return append(appendAddress(append(dst, lead), address), text...)
 	}
-	for part := range bytes.SplitSeq(frame.text, []byte{partBreak}) {
+	for part := range bytes.SplitSeq(text, []byte{partBreak}) {
 		dst = append(appendAddress(append(dst, lead), address), part...)
 	}
 	return dst
