@@ -50,7 +50,7 @@ func (s *session) compareTops(duration time.Duration, wanted *regexp.Regexp) err
 		"Python": {s.python, "-c", "while True: exec(open('work.py').read())", "200"},
 	}
 	for _, target := range []string{"C", "Python"} {
-		for _, command := range []string{"top", "top --stdio", "top -g", "top -g --stdio"} {
+		for _, command := range []string{"top", "top --stdio", "top --call-graph fp", "top -g", "top -g --stdio"} {
 			if title := command + ", " + target; wanted.MatchString(title) {
 				runs, err := s.watchTops(tools, command, targets[target], duration)
 				if err != nil {

@@ -64,7 +64,7 @@ func (s *Session) Follow(how Following) error {
 					}
 					return f.refresh(true)
 				}
-				if f.take(batch); f.heldBytes >= windowBytes {
+				if f.take(batch); len(batches) == 0 || f.heldBytes >= windowBytes {
 					err = f.catchUp()
 				}
 			case <-due.C:
@@ -118,7 +118,9 @@ func (f *follower) sum(factor float64) (*profile.Profile, error) {
 	for _, worker := range f.workers {
 		if worker != nil {
 			fresh = append(fresh, new(worker.samples))
-			worker.samples, worker.summer = profile.Builder{}, nil
+			if worker.samples = (profile.Builder{}); worker.summer != nil {
+				worker.summer.reset()
+			}
 		}
 	}
 	sum, threads := f.fading.Step(factor, fresh, f.Wanted), map[int32]timeline.CommID{}

@@ -12,7 +12,8 @@ import (
 
 func (w *Worker) sum(c *chunk, grain *Grain) {
 	if w.summer == nil {
-		w.summer = &summer{Worker: w, grain: grain, last: profile.Context{Event: -1}}
+		w.summer = &summer{Worker: w, grain: grain}
+		w.summer.reset()
 	}
 	add, flat := w.summer.add, c.readings == nil && (!w.options.Stacks || !slices.ContainsFunc(w.Header.Events, HasStacks))
 	if grain.Quantum > 0 && w.waits != nil {
@@ -30,7 +31,7 @@ func (w *Worker) sum(c *chunk, grain *Grain) {
 	}
 }
 
-// summer adds one worker's samples to its builder. It remembers ids, so it must not outlive that builder.
+// summer adds one worker's samples to its builder. It remembers ids, so it must be reset with that builder.
 type summer struct {
 	*Worker
 	grain *Grain
@@ -51,6 +52,11 @@ type recentSample struct {
 	context, sample int32
 	mode            abi.CPUMode
 	filled          bool
+}
+
+func (m *summer) reset() {
+	m.last = profile.Context{Event: -1}
+	clear(m.recent[:])
 }
 
 func (m *summer) contextOf(s *Sample) int32 {

@@ -67,6 +67,10 @@ func (r *ring) look() bool {
 	return r.end != previous
 }
 
+func (r *ring) unread() int {
+	return int(atomic.LoadUint64(&r.control.Data_head) - r.control.Data_tail)
+}
+
 // isFull reports whether, at the last look, a sample with a stack dump of that size might not have fitted.
 func (r *ring) isFull(dump int) bool {
 	const restOfSample = 2048

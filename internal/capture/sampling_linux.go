@@ -56,6 +56,7 @@ type Sampling struct {
 	RunningTimes                      bool // go with each count
 	NoSamples                         bool
 	Unbuffered                        bool // each record wakes the reader
+	Unhurried                         bool // the reader wakes only when a ring is half full, if the rings are of their usual size
 	Unasked                           Earlier
 	Delayed                           bool // samples wait for Stream.Turn, and not for the workload's exec
 	RingPages                         int  // a power of two, or 0 for enough for the rate

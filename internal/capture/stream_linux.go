@@ -29,6 +29,8 @@ type Stream struct {
 	RingSize int // bytes for each CPU
 	Wanted   int // RingSize before any limit on locked memory cut it
 	Totals   Totals
+	// Unhurried says that Sampling.Unhurried holds.
+	Unhurried bool
 
 	sampling          Sampling
 	samplers, tracker *Set
@@ -41,6 +43,7 @@ type Stream struct {
 	turns             []Turn
 	turning           sync.Mutex // keeps records from overtaking turns
 	polls             []unix.PollFd
+	parking           *parking // if Unhurried
 	lastSideband      time.Time
 	unsorted          []byte
 	sample            abi.Sample
@@ -117,10 +120,12 @@ func openStream(parsed []event.Event, scope *Scope, sampling Sampling) (*Stream,
 	for i := range events {
 		attrs = append(attrs, &events[i].Attr)
 	}
-	size := cmp.Or(sampling.RingPages*os.Getpagesize(), defaultRingSize(attrs, len(scope.Watched)))
+	usualSize := defaultRingSize(attrs, len(scope.Watched))
+	size := cmp.Or(sampling.RingPages*os.Getpagesize(), usualSize)
 	wanted, sidebandSize, retries := size, sidebandRing, attachRetries
 	for {
 		s := &Stream{Scope: scope, RingSize: size, Wanted: wanted, sampling: sampling, samplers: &Set{}, tracker: &Set{}, wake: -1}
+		s.Unhurried = sampling.Unhurried && size >= usualSize
 		if err = s.open(events, sidebandSize); err == nil && (retries == 0 || !scope.findNewThreads()) {
 			return s, nil
 		}
@@ -151,8 +156,11 @@ func (s *Stream) open(events []event.Event, sidebandSize int) (err error) {
 		return err
 	}
 	for i := range events {
-		if events[i].Attr.Wakeup = uint32(s.RingSize / 8); s.sampling.Unbuffered {
+		switch events[i].Attr.Wakeup = uint32(s.RingSize / 8); {
+		case s.sampling.Unbuffered:
 			events[i].Attr.Wakeup = 1
+		case s.Unhurried:
+			events[i].Attr.Wakeup = uint32(s.RingSize / 2)
 		}
 	}
 	if s.sampling.OffCPU {
@@ -176,6 +184,11 @@ func (s *Stream) open(events []event.Event, sidebandSize int) (err error) {
 	}
 	if s.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
 		return fmt.Errorf("cannot make an eventfd: %w", err)
+	}
+	if s.Unhurried {
+		if s.parking, err = newParking(); err != nil {
+			return fmt.Errorf("cannot make an epoll set: %w", err)
+		}
 	}
 	if s.describeEvents(); s.sampling.OffCPU {
 		s.hideSwitchTeller()
@@ -281,7 +294,16 @@ func (s *Stream) poll(rings []*ring, timeout time.Duration) error {
 		s.polls = append(s.polls, unix.PollFd{Fd: r.pollable(), Events: unix.POLLIN})
 	}
 	s.polls = append(s.polls, unix.PollFd{Fd: int32(s.wake), Events: unix.POLLIN})
-	if err := sleepingPoll(s.polls, timeout); err != nil && !errors.Is(err, unix.EINTR) {
+	var err error
+	if s.Unhurried {
+		err = s.parking.poll(s.polls, timeout, func() bool {
+			return slices.ContainsFunc(s.sampleRings, func(r *ring) bool { return r.unread() >= len(r.data)/4 }) ||
+				slices.ContainsFunc(rings[len(s.sampleRings):], func(r *ring) bool { return r.unread() > 0 })
+		})
+	} else {
+		err = sleepingPoll(s.polls, timeout)
+	}
+	if err != nil && !errors.Is(err, unix.EINTR) {
 		return fmt.Errorf("cannot wait for samples: %w", err)
 	}
 	for i, r := range rings {
@@ -413,5 +435,7 @@ func (s *Stream) Close() {
 	}
 	s.samplers.Close()
 	s.tracker.Close()
-	_ = unix.Close(s.wake)
+	if _ = unix.Close(s.wake); s.parking != nil {
+		_ = s.parking.file.Close()
+	}
 }

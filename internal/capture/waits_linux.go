@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -70,7 +71,8 @@ func (s *Stream) Waits() *Sampled {
 // Now reads the clock of the stream's records.
 func (s *Stream) Now() uint64 {
 	var now unix.Timespec
-	_ = unix.ClockGettime(s.sampling.ClockID, &now) // the kernel has accepted this clock for the events
+	// The kernel has accepted this clock for the events. The call is raw for the reason that parking gives.
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(s.sampling.ClockID), uintptr(unsafe.Pointer(&now)), 0)
 	return uint64(now.Nano())
 }
 

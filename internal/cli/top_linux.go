@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,9 +32,6 @@ const (
 	topTextRows = 20
 	// The seconds between refreshes.
 	leastDelay, mostDelay = 0.1, 86400
-
-	// topGCPercent trades a little of the collector's time for memory: most of what top keeps has no pointers to follow.
-	topGCPercent = 40
 )
 
 type topFlags struct {
@@ -168,9 +164,8 @@ func (f *topFlags) run(cmd *cobra.Command) error {
 		return usagef("-d takes a number of seconds from %g to %d", leastDelay, mostDelay)
 	case f.hideKernel && f.hideUser:
 		return usagef("-K and -U leave nothing to show; give one of them")
-	case os.Getenv("GOGC") == "":
-		debug.SetGCPercent(topGCPercent)
 	}
+	runLightly()
 	live, options, err := f.watch(cmd)
 	if err != nil {
 		return err

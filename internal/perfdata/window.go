@@ -23,7 +23,8 @@ func (w *window) fill(n int) bool {
 		if w.source == nil || w.err != nil {
 			return false
 		}
-		if cap(w.data) < n {
+		// Starting again at the front whenever that is free leaves most of the buffer untouched by a slow source.
+		if cap(w.data) < n || len(w.data) == 0 {
 			if len(w.buffer) < n+n/2 {
 				w.buffer = make([]byte, max(readSize, 2*n))
 			}

@@ -27,6 +27,7 @@ func Watch(options Options) (*Live, error) {
 	if err != nil {
 		return nil, err
 	}
+	options.Sampling.Unhurried = true
 	stream, err := capture.OpenStream(options.Events, scope, options.Sampling)
 	if err != nil {
 		return nil, err

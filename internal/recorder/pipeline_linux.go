@@ -107,7 +107,7 @@ func (p *pipeline) start() error {
 
 func (p *pipeline) drain() {
 	defer close(p.drained)
-	if p.out.reader == nil || p.stacks != nil {
+	if p.out.reader == nil || p.stacks != nil && !p.stream.Unhurried {
 		defer stayResponsive()()
 	}
 	if p.options.RealTime > 0 {

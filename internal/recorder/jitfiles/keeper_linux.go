@@ -41,7 +41,11 @@ type process struct {
 // NewKeeper starts to keep copies in a cache.
 func NewKeeper(cache locate.Cache) *Keeper {
 	k := &Keeper{cache: cache, stop: make(chan struct{}), done: make(chan struct{}), running: map[int32]*process{}}
-	go k.run()
+	if cache.Dir == "" {
+		close(k.done) // there is nothing to wake up for
+	} else {
+		go k.run()
+	}
 	return k
 }
 
