@@ -5,20 +5,14 @@
 package tui
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 
-	tea "charm.land/bubbletea/v2"
+	uv "github.com/charmbracelet/ultraviolet"
 
 	"github.com/perfx/perfx/internal/annotation"
-	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/view/annotate"
@@ -67,11 +61,6 @@ type page interface {
 // job is slow work. It touches nothing of the browser's, but returns a function that does.
 type job func() (apply func())
 
-type jobDone struct {
-	apply func()
-	err   error
-}
-
 // binding is what some keys do. The footer and the help are made of the same list that key presses go through.
 type binding struct {
 	keys   string // with spaces between
@@ -92,28 +81,9 @@ type browser struct {
 	view             *view
 	pages            []page
 
-	busy    bool
-	prompt  *prompt
-	message string
-	command tea.Cmd
-	failure error
-}
-
-// Run browses until the user quits or a signal comes, and then restores the terminal.
-func Run(options Options, first *Snapshot) error {
-	b := newBrowser(options, first)
-	// The library itself ends on SIGINT and SIGTERM.
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGHUP, syscall.SIGQUIT)
-	defer stop()
-	frameRate := 60
-	if options.Updates != nil {
-		frameRate = 24 // the library ticks for half a second after each change, which is much of what top costs
-	}
-	_, err := tea.NewProgram(b, tea.WithContext(ctx), tea.WithFPS(frameRate)).Run()
-	if ctx.Err() != nil || errors.Is(err, tea.ErrInterrupted) {
-		err = nil
-	}
-	return cmp.Or(b.failure, err)
+	busy, quits bool
+	prompt      *prompt
+	message     string
 }
 
 func newBrowser(options Options, first *Snapshot) *browser {
@@ -134,23 +104,9 @@ func (b *browser) open(p page) { b.pages = append(b.pages, p) }
 // back leaves a page, and with the last of them the browser.
 func (b *browser) back() {
 	if len(b.pages) == 1 {
-		b.command = tea.Quit
+		b.quits = true
 	} else {
 		b.pages = slices.Delete(b.pages, len(b.pages)-1, len(b.pages))
-	}
-}
-
-func (b *browser) Init() tea.Cmd { return tea.Batch(tea.RequestBackgroundColor, b.await()) }
-
-func (b *browser) await() tea.Cmd {
-	if b.Updates == nil || b.latest.Last {
-		return nil
-	}
-	return func() tea.Msg {
-		if snapshot, more := <-b.Updates; more {
-			return snapshot
-		}
-		return tea.Quit()
 	}
 }
 
@@ -162,36 +118,6 @@ func (b *browser) receive(snapshot *Snapshot) {
 	if b.latest = snapshot; !b.paused {
 		b.snapshot = snapshot
 	}
-}
-
-func (b *browser) Update(message tea.Msg) (tea.Model, tea.Cmd) {
-	b.command = nil
-	switch m := message.(type) {
-	case tea.WindowSizeMsg:
-		b.width, b.height = m.Width, m.Height
-	case tea.BackgroundColorMsg:
-		b.theme = newTheme(b.colored, !m.IsDark())
-	case tea.KeyPressMsg:
-		b.press(m)
-	case tea.PasteMsg:
-		b.prompt.insert(m.Content)
-	case tea.MouseClickMsg:
-		if m.Button == tea.MouseLeft {
-			b.clickAt(m.X, m.Y)
-		}
-	case tea.MouseWheelMsg:
-		const lines = 3
-		b.page().scroll(map[tea.MouseButton]int{tea.MouseWheelUp: -lines, tea.MouseWheelDown: lines}[m.Button])
-	case *Snapshot:
-		b.receive(m)
-		b.command = b.await()
-	case jobDone:
-		if b.busy, b.failure = false, m.err; m.err != nil {
-			return b, tea.Quit
-		}
-		m.apply()
-	}
-	return b, tea.Batch(b.command, b.startJob())
 }
 
 // nextJob serves the page first, so that updates which come fast cannot starve it.
@@ -208,29 +134,9 @@ func (b *browser) nextJob() job {
 	}
 }
 
-func (b *browser) startJob() tea.Cmd {
-	if b.busy {
-		return nil
-	}
-	work := b.nextJob()
-	if work == nil {
-		return nil
-	}
-	b.busy = true
-	return func() tea.Msg {
-		var done jobDone
-		done.err = parallel.Guard(func() error { done.apply = work(); return nil })
-		return done
-	}
-}
-
-func (b *browser) press(key tea.KeyPressMsg) {
+func (b *browser) press(key uv.KeyPressEvent) {
 	name := key.String()
 	switch b.message = ""; {
-	case name == "ctrl+c":
-		b.command = tea.Quit
-	case name == "ctrl+z":
-		b.command = tea.Suspend
 	case b.prompt != nil:
 		if b.prompt.press(key) {
 			b.prompt = nil
@@ -266,7 +172,7 @@ func (b *browser) allBindings() []binding {
 		binding{keys: "? h f1 m", help: "list the keys; Enter runs the one that is picked", footer: "keys", run: b.showHelp},
 		binding{keys: "q", help: "go back, or quit; Ctrl-C always quits", footer: leave, run: func() {
 			if b.back(); leave == "quit" {
-				b.command = tea.Quit
+				b.quits = true
 			}
 		}})
 }

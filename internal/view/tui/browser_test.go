@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	tea "charm.land/bubbletea/v2"
+	uv "github.com/charmbracelet/ultraviolet"
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
 
@@ -63,13 +63,13 @@ func (m *machine) snapshot(t *rapid.T) *Snapshot {
 	return &Snapshot{Profile: p}
 }
 
-func keyPress(name string) tea.KeyPressMsg {
-	for _, code := range []rune{tea.KeyEnter, tea.KeyEscape, tea.KeyTab, tea.KeyUp, tea.KeyDown, tea.KeyLeft, tea.KeyRight, tea.KeyPgUp, tea.KeyPgDown, tea.KeyHome, tea.KeyEnd} {
-		if key := (tea.KeyPressMsg{Code: code}); key.String() == name {
+func keyPress(name string) uv.KeyPressEvent {
+	for _, code := range []rune{uv.KeyEnter, uv.KeyEscape, uv.KeyTab, uv.KeyUp, uv.KeyDown, uv.KeyLeft, uv.KeyRight, uv.KeyPgUp, uv.KeyPgDown, uv.KeyHome, uv.KeyEnd} {
+		if key := (uv.KeyPressEvent{Code: code}); key.String() == name {
 			return key
 		}
 	}
-	return tea.KeyPressMsg{Code: rune(name[0]), Text: name[:1]}
+	return uv.KeyPressEvent{Code: rune(name[0]), Text: name[:1]}
 }
 
 // Keys, clicks, sizes and updates come in any order, also while a job is under way.
@@ -104,7 +104,7 @@ func TestTheScreenFitsWhateverHappens(t *testing.T) {
 			if pending == nil {
 				pending = b.nextJob()
 			}
-			lines := strings.Split(b.View().Content, "\n")
+			lines := b.screen()
 			for _, line := range lines {
 				if len(lines) != b.height || ansi.StringWidth(line) > b.width || strings.Contains(line, "\x1b[2J") {
 					t.Fatalf("%d lines on a screen of %dx%d, one of them %q", len(lines), b.width, b.height, line)

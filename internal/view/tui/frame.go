@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/perfx/perfx/internal/safetext"
@@ -31,7 +30,7 @@ func (b *browser) styled(text string, s style) string {
 	return l.String()
 }
 
-func (b *browser) View() tea.View {
+func (b *browser) screen() []string {
 	message := b.messageLines()
 	height := max(b.height-linesAbove-max(len(message), 1)-1, 1)
 	heading, body := b.page().draw(height)
@@ -41,7 +40,7 @@ func (b *browser) View() tea.View {
 	}
 	footer, _ := b.footer()
 	lines = append(lines, footer)
-	return tea.View{Content: strings.Join(lines[:min(len(lines), b.height)], "\n"), AltScreen: true, MouseMode: tea.MouseModeCellMotion}
+	return lines[:min(len(lines), b.height)]
 }
 
 // titleLine gives up the recording's name first, then the event's, to keep the zoom and the status in sight.
@@ -59,11 +58,11 @@ func (b *browser) titleLine() string {
 		state = append(state, "latest only")
 	}
 	left, right := joined(b.Title, what), " "+joined(state...)+" "
-	if ansi.StringWidth(left+right) >= b.width {
+	if columnsOf(left+right) >= b.width {
 		left = joined(what)
 	}
 	l := &line{room: b.width, over: b.theme.title}
-	l.cell(" "+left, max(b.width-ansi.StringWidth(right), 0), plain)
+	l.cell(" "+left, max(b.width-columnsOf(right), 0), plain)
 	l.add(right, plain)
 	return l.String()
 }
@@ -124,7 +123,7 @@ func (b *browser) footer() (text string, buttons []button) {
 	if b.prompt != nil {
 		bindings = []binding{{keys: "enter", footer: "done"}, {keys: "esc", footer: "cancel"}}
 	}
-	width := func(b button) int { return ansi.StringWidth(b.key+b.footer) + 3 }
+	width := func(b button) int { return columnsOf(b.key+b.footer) + 3 }
 	needed := -1
 	for _, binding := range bindings {
 		if binding.footer != "" {

@@ -76,9 +76,8 @@ func (l *line) add(text string, s style) {
 	if l.room <= 0 {
 		return
 	}
-	text = ansi.Truncate(text, l.room, "…")
-	l.room -= ansi.StringWidth(text)
-	if l.over != plain {
+	text, width := fitted(text, l.room)
+	if l.room -= width; l.over != plain {
 		s = l.over
 	}
 	if s != plain {
@@ -87,11 +86,30 @@ func (l *line) add(text string, s style) {
 	l.text.WriteString(text)
 }
 
+// fitted cuts a text to some columns, and returns how many it takes.
+func fitted(text string, room int) (string, int) {
+	if width := columnsOf(text); width <= room {
+		return text, width
+	}
+	text = ansi.Truncate(text, room, "…")
+	return text, columnsOf(text)
+}
+
+// columnsOf measures a text that is safe to print. ASCII and our own lines and markers need no search for graphemes.
+func columnsOf(text string) (width int) {
+	for _, r := range text {
+		if width++; r > '~' && (r < '─' || r > '▾') {
+			return ansi.StringWidth(text)
+		}
+	}
+	return width
+}
+
 // cell adds text that is padded or cut to a width.
 func (l *line) cell(text string, width int, s style) {
-	text = ansi.Truncate(text, width, "…")
+	text, taken := fitted(text, width)
 	l.add(text, s)
-	l.pad(width-ansi.StringWidth(text), s)
+	l.pad(width-taken, s)
 }
 
 func (l *line) pad(width int, s style) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	tea "charm.land/bubbletea/v2"
+	uv "github.com/charmbracelet/ultraviolet"
 )
 
 // prompt is a line of text that the user is typing. Either function may be nil.
@@ -15,7 +15,7 @@ type prompt struct {
 }
 
 // press takes a key, and reports whether the prompt is over.
-func (p *prompt) press(key tea.KeyPressMsg) (over bool) {
+func (p *prompt) press(key uv.KeyPressEvent) (over bool) {
 	switch key.String() {
 	case "enter":
 		if p.entered != nil {

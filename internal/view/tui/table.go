@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/view/text"
 )
@@ -120,7 +118,7 @@ func (p *tablePage) layOut() (c columns) {
 	for at := range shown {
 		width := len(v.sheet.Title(at))
 		for row := range min(len(v.sheet.Rows), measuredRows) {
-			width = max(width, min(ansi.StringWidth(v.sheet.Cell(row, at)), p.width))
+			width = max(width, min(columnsOf(v.sheet.Cell(row, at)), p.width))
 		}
 		c.widths, room = append(c.widths, width), room-width-gap
 	}
@@ -162,7 +160,7 @@ func (p *tablePage) addCells(l *line, c *columns, share float64, cell func(at in
 		}
 		switch text, s := cell(at); {
 		case p.shown.report.Layout.Shown[at].Measure != nil:
-			l.pad(width-ansi.StringWidth(text), plain)
+			l.pad(width-columnsOf(text), plain)
 			l.add(text, s)
 			l.pad(1, plain)
 		case at == len(c.widths)-1:
