@@ -22,6 +22,7 @@ const docDir = "share/doc/perfx/"
 // stage puts everything but the binary in the tree.
 func (r *release) stage() error {
 	root := cli.Commands()
+	root.InitDefaultCompletionCmd()
 	var bash, zsh, fish bytes.Buffer
 	if err := errors.Join(root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh), root.GenFishCompletion(&fish, true)); err != nil {
 		return err

@@ -18,7 +18,6 @@ import (
 // manPages returns the pages of a command and of all below it, by name. They say what --help says.
 // Cobra's own generator reads help as Markdown, and shows neither the names of values nor which are optional.
 func (r *release) manPages(cmd *cobra.Command) map[string][]byte {
-	cmd.InitDefaultCompletionCmd()
 	cmd.InitDefaultHelpFlag()
 	var p page
 	p.line(`.TH %s 1 %s "perfx %s" "perfx manual"`, strings.ToUpper(pageName(cmd)), r.date.Format(time.DateOnly), r.version)
