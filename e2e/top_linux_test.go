@@ -81,6 +81,11 @@ func TestTopAsText(t *testing.T) {
 	if text := top.end(syscall.SIGINT); strings.Count(table, "%") != 3 || strings.Contains(text, "[k]") || strings.Contains(text, "exited") {
 		t.Errorf("want three rows, no kernel and no exit in:\n%s", text)
 	}
+	top = watch("-H", "-E", "3", "-K")
+	if table := top.await(`Shared Object / Symbol\n#.*\n#\n.*% +indexer\n.*% +\[\.\] `); strings.Count(table, "%") != 3 {
+		t.Errorf("want three nested rows in:\n%s", table)
+	}
+	top.end(syscall.SIGINT)
 	top = watch("-g", "-s", "comm,symbol", "-E", "99")
 	top.await(`Children +Self +Command`, `writer +\[\.\] store\n(.+\n)*.*write_block`)
 	top.end(syscall.SIGTERM)

@@ -37,7 +37,9 @@ func (g *Grain) context(s *Sample) (pid, tid, cpu int32, time uint64) {
 // Profile reads the whole source and sums its samples.
 func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
 	s.Expect(grain.Detail)
-	s.Track(grain.Traits)
+	if s.Track(grain.Traits); grain.Traits.Has(profile.Parallelism) && !HasSwitches(s.Header) {
+		return nil, ErrNoSwitches
+	}
 	if err := s.run(s.summing(&grain)); err != nil {
 		return nil, err
 	}

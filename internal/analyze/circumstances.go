@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/perfx/perfx/internal/abi"
@@ -16,6 +17,9 @@ type circumstances struct {
 	cgroups map[uint64]string // paths, by id
 	running steps             // how many of the recorded threads were on a CPU
 }
+
+// ErrNoSwitches reports a question about parallelism that a recording cannot answer.
+var ErrNoSwitches = errors.New("this recording does not say how many threads ran at once; record with --latency")
 
 // HasSwitches reports whether a recording says when its threads got and left a CPU.
 func HasSwitches(header *perfdata.Header) bool {

@@ -94,7 +94,7 @@ func (w *Worker) decode(c *chunk, entry *perfdata.Entry) bool {
 		w.quality.Malformed++
 		return false
 	}
-	if w.quality.Samples++; w.picky && !(w.wantsSample(s) && w.switching.keeps(entry)) {
+	if w.quality.Samples++; w.picky && (!w.wantsSample(s) || !w.switching.keeps(entry)) {
 		return false
 	}
 	w.time, w.context = entry.Time, w.cursor.At(s.Pid, s.Tid, entry.Time)

@@ -104,7 +104,7 @@ func checkColumn(column *text.Column, header *perfdata.Header, mode profile.Trai
 	case missing.Has(profile.Histories):
 		return usagef("the key %s needs --branch-history", column.Name)
 	case column.Parts.Has(profile.Parallelism) && !analyze.HasSwitches(header):
-		return errNoSwitches
+		return analyze.ErrNoSwitches
 	case mode == profile.Accesses:
 		return nil // its usual keys go beyond what many processors record
 	}

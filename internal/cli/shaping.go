@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"regexp"
 
 	"github.com/spf13/cobra"
@@ -12,8 +11,6 @@ import (
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/view/text"
 )
-
-var errNoSwitches = errors.New("this recording does not say how many threads ran at once; record with --latency")
 
 // shapingFlags are the options of a table that only report has.
 type shapingFlags struct {
@@ -26,7 +23,6 @@ type shapingFlags struct {
 }
 
 func (f *shapingFlags) register(flags *pflag.FlagSet, table *tableFlags) {
-	flags.BoolVarP(&table.report.Hierarchy, "hierarchy", "H", false, "nest the rows, with a level for each sort key; {KEY,KEY} share one")
 	flags.Func("ignore-callees", "charge the functions that match this `regexp` with all that they call, which folds recursion", func(pattern string) (err error) {
 		f.collapsed, err = regexp.Compile(pattern)
 		return err
@@ -50,9 +46,7 @@ func (f *shapingFlags) plan(flags *pflag.FlagSet, p *tablePlan, in *recordings) 
 		in.reading.threadCounts = &f.counts
 	}
 	if p.query.Filter.Parallelisms = f.parallelism; len(f.parallelism) > 0 {
-		if p.grain.Traits |= profile.Parallelism; !analyze.HasSwitches(in.Header) {
-			return errNoSwitches
-		}
+		p.grain.Traits |= profile.Parallelism
 	}
 	if flags.Changed("socket-filter") {
 		if p.query.Filter.Sockets, p.grain.Traits = []int{int(f.socket)}, p.grain.Traits|profile.Sockets; !analyze.HasCPUs(in.Header) {
@@ -62,10 +56,7 @@ func (f *shapingFlags) plan(flags *pflag.FlagSet, p *tablePlan, in *recordings) 
 	if p.report.SortEvent = int(f.sortEvent); p.report.SortEvent >= len(in.Header.Events) {
 		return usagef("--group-sort-idx counts from 0, and the last of this recording's events is number %d", len(in.Header.Events)-1)
 	}
-	switch {
-	case p.report.Hierarchy && (p.report.Blocks || len(p.report.Widths) > 0):
-		return usagef("--hierarchy goes with neither --total-cycles nor -w")
-	case f.collapsed != nil && p.report.Mode.Has(profile.Branches|profile.Histories):
+	if f.collapsed != nil && p.report.Mode.Has(profile.Branches|profile.Histories) {
 		return usagef("--ignore-callees is for stacks, not branches; add --no-branch-stack")
 	}
 	p.stacks = p.stacks || f.collapsed != nil

@@ -62,6 +62,7 @@ func (f *tableFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVarP(&f.inverted, "inverted", "G", false, "start each stack at its outermost caller")
 	flags.StringVarP(&f.parent, "parent", "p", defaultParent, "the `regexp` of the functions that the key parent names")
 	flags.BoolVarP(&f.onlyParents, "exclude-other", "x", false, "keep only the samples that have such a parent")
+	flags.BoolVarP(&f.report.Hierarchy, "hierarchy", "H", false, "print text with nested rows, a level for each sort key; {KEY,KEY} share one")
 	flags.BoolVar(&f.rawTrace, "raw-trace", false, "show tracepoints' fields as recorded, without names for their values")
 	flags.BoolVarP(&f.counts, "show-nr-samples", "n", false, "add a column with the number of samples")
 	flags.BoolVar(&f.periods, "show-total-period", false, "add a column with the sum of the periods")
@@ -153,6 +154,9 @@ func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tabl
 	p.report.SortOrder, p.traced, p.grain.Traced = f.sortOrder(usualSort), traced, traced.texts(header.Events, traced.formats, nil)
 	if err := f.hardware.plan(p, header, mode); err != nil {
 		return nil, err
+	}
+	if p.report.Hierarchy && (p.report.Blocks || len(p.report.Widths) > 0) {
+		return nil, usagef("--hierarchy goes with neither --total-cycles nor -w")
 	}
 	if f.quantum <= 0 || f.percentage != "absolute" && f.percentage != "relative" {
 		return nil, usagef("--time-quantum must be above zero, and --percentage either absolute or relative")

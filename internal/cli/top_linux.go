@@ -83,9 +83,9 @@ func (f *topFlags) register(flags *pflag.FlagSet) {
 	f.target.register(flags)
 	f.annotation.register(flags)
 	borrow(flags, "event:e filter all-user all-kernel freq:F count:c stacks:g mmap-pages:m no-inherit:i "+usualMethodFlag+" "+usualDumpFlag, f.sampling.register)
-	borrow(flags, "comms dsos symbols max-stack demangle no-parameters verbose:v kallsyms vmlinux:k guestmount guestkallsyms guestmodules guestvmlinux",
+	borrow(flags, "comms dsos symbols max-stack demangle demangle-kernel no-parameters verbose:v kallsyms vmlinux:k guestmount guestkallsyms guestmodules guestvmlinux",
 		func(all *pflag.FlagSet) { f.reading.register(all, "") })
-	borrow(flags, "sort:s fields children show-nr-samples:n show-total-period group column-widths:w percent-limit percentage", f.table.register)
+	borrow(flags, "sort:s hierarchy:H fields children show-nr-samples:n show-total-period group column-widths:w percent-limit percentage", f.table.register)
 	f.table.flags, f.table.usualSort, f.table.sort = flags, topSort, topSort
 	sort := flags.Lookup("sort")
 	sort.DefValue, sort.Usage = topSort, "make a row for each value of these `keys`: comm, pid, tgid, dso, symbol, symoff, cpu, srcline, srcfile"
@@ -156,7 +156,7 @@ func describeTarget(t *capture.Target) string {
 }
 
 func (f *topFlags) run(cmd *cobra.Command) error {
-	browses, err := wantsBrowser(cmd.Flags(), "stdio", "column-widths")
+	browses, err := wantsBrowser(cmd.Flags(), "stdio", "column-widths", "hierarchy")
 	switch {
 	case err != nil:
 		return err

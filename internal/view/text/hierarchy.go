@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -16,8 +17,9 @@ const levelIndent = 3
 // hierarchy prints a table's rows nested, with a level for each sort key. Each level is a table of its own,
 // by the keys up to its own, so that a sample counts once in the Children of every level.
 type hierarchy struct {
-	levels []*table
-	below  [][][]int // by level and row, the rows of the next level in order
+	maxLines int
+	levels   []*table
+	below    [][][]int // by level and row, the rows of the next level in order
 }
 
 // levelEnds returns, for each level, the number of the layout's keys up to its end.
@@ -55,10 +57,10 @@ func (l *Layout) level(from, to int) Layout {
 
 // newHierarchy takes the table by all the keys, and makes those of the levels above it.
 func (r *Report) newHierarchy(sums *profile.Table, withTrees bool) *hierarchy {
-	h, from := new(hierarchy), 0
+	h, from := &hierarchy{maxLines: cmp.Or(r.MaxRows, math.MaxInt)}, 0
 	for _, end := range r.levelEnds(sums.Events) {
 		level, levelSums := *r, sums
-		level.Layout, level.Widths, from = r.Layout.level(from, end), nil, end
+		level.Layout, level.MaxRows, from = r.Layout.level(from, end), 0, end
 		if query := sums.Query; end < len(query.Keys) {
 			query.Keys = query.Keys[:end]
 			levelSums = sums.Profile.Tabulate(query).Table(sums.Events)
@@ -151,7 +153,7 @@ func (h *hierarchy) writeRows(printer *parallel.Printer) error {
 	for row := range h.levels[0].rows {
 		lines = h.appendLines(lines, 0, row)
 	}
-	return h.levels[len(h.below)].print(printer, len(lines), func(dst []byte, worker, i int) []byte {
+	return h.levels[len(h.below)].print(printer, min(len(lines), h.maxLines), func(dst []byte, worker, i int) []byte {
 		depth, row := lines[i].depth, lines[i].row
 		t := h.levels[depth]
 		if dst = t.appendColumns(pad.Spaces(dst, depth*levelIndent), row, 0, firstKey(t)); t.Separator == "" {
