@@ -10,7 +10,7 @@ import (
 )
 
 // sliceBytes of input become one piece of output: enough to be worth a write, and small enough to stay in cache.
-const sliceBytes = 32 << 10
+const sliceBytes = 16 << 10
 
 // sliceSamples is the least in a slice, because a stack dump gives far less text than its size.
 const sliceSamples = 16
