@@ -82,7 +82,7 @@ func TestTopAsText(t *testing.T) {
 		t.Errorf("want three rows, no kernel and no exit in:\n%s", text)
 	}
 	top = watch("-H", "-E", "3", "-K")
-	if table := top.await(`Shared Object / Symbol\n#.*\n#\n.*% +indexer\n.*% +\[\.\] `); strings.Count(table, "%") != 3 {
+	if table := top.await(`Shared Object / Symbol\n#.*\n#\n.*% +indexer.*\n.*% +\[\.\] `); strings.Count(table, "%") != 3 {
 		t.Errorf("want three nested rows in:\n%s", table)
 	}
 	top.end(syscall.SIGINT)
