@@ -244,6 +244,11 @@ func TestAnnotateTheKernelFromItsImage(t *testing.T) {
 	b.Run("aarch64-linux-gnu-as", "kernel.s")
 	b.Run("aarch64-linux-gnu-ld", "-e", "_text", "-Ttext=0x1000000", "--build-id=0x"+id, "-o", "vmlinux", "a.out")
 	listing := b.Run("perfx", "annotate", "-n", "-i", data, "--vmlinux", "vmlinux", "--kallsyms", list, hottest[2]).Stdout
+	for option, want := range map[string]string{"--show-kernel-path": "vmlinux)", "--no-show-kernel-path": "([kernel.kallsyms])"} {
+		if text := b.Run("perfx", "script", "-F", "ip,dso", "-i", data, "--vmlinux", "vmlinux", option).Stdout; !strings.Contains(text, want) {
+			t.Errorf("script %s does not say %s", option, want)
+		}
+	}
 	if b.match(listing, `bl +1\w{6} <`+hottest[2]+`>$`); annotateSum(listing) != want {
 		t.Errorf("want %d samples in:\n%s", want, listing)
 	}

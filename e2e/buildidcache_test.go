@@ -50,7 +50,7 @@ func TestBuildIDCacheAddsListsRemovesAndPurges(t *testing.T) {
 	expectList(first, symbolsID(t, program))
 	s.Run("perfx", "buildid-cache", "--remove", "spin")
 	expectList(first)
-	s.Run("perfx", "buildid-cache", "--add", "spin")
+	s.Run("perfx", "buildid-cache", "--update", "spin")
 	s.Run("perfx", "buildid-cache", "--purge", "spin")
 	expectList()
 	if left, _ := os.ReadDir(s.Path(".debug")); len(left) > 0 {
