@@ -153,8 +153,9 @@ func TestRecordInRealTime(t *testing.T) {
 		t.Skip("needs the right to real-time priorities")
 	}
 	// Fields 40 and 41 of a thread's stat are its priority and policy.
-	script := `until cut -d' ' -f40,41 /proc/$PPID/task/*/stat | grep '7 1'; do sleep 0.01; done; cut -d' ' -f40,41 /proc/$$/stat`
-	wantText(t, box.Run("perfx", "record", "-r7", "timeout", "30", "sh", "-c", strings.Replace(script, "$PPID", "$(cut -d' ' -f4 /proc/$PPID/stat)", 1)).Stdout, "^7 1\n0 0\n$")
+	await := `until cut -d' ' -f40,41 /proc/$pid/task/*/stat | grep '7 1'; do sleep 0.01; done; `
+	wantText(t, box.Run("perfx", "record", "-r7", "sh", "-c", "pid=$PPID; "+await+"cut -d' ' -f40,41 /proc/$$/stat").Stdout, "^7 1\n0 0\n$")
+	wantText(t, box.Run("sh", "-c", "$0 top -r7 --no-bpf-event -p $$ >/dev/null & pid=$!; "+await+"kill $pid; wait", testenv.Binary(t)).Stdout, "^7 1\n$")
 }
 
 func TestRecordUnbufferedPipe(t *testing.T) {
@@ -162,6 +163,7 @@ func TestRecordUnbufferedPipe(t *testing.T) {
 	box := newRecordBox(t, testenv.New)
 	box.recordFaults("--no-buffering")
 	wantText(t, box.Run("perfx", "evlist", "-v").Stdout, `wakeup_watermark }: 1\b`)
+	box.must(os.Remove(box.Path("done")))
 	pipe := box.Command("sh", "-c", `$0 record --no-buffering -e page-faults:u -c1 -o - ./work pulse 100000 | $0 script -i - -F ip,sym`, testenv.Binary(t))
 	pipe.SysProcAttr.Setpgid = true
 	out, err := pipe.StdoutPipe()
@@ -180,14 +182,14 @@ func TestRecordUnbufferedPipe(t *testing.T) {
 func TestOverwriteKeepsTheLatestSamples(t *testing.T) {
 	t.Parallel()
 	box := newSteeredBox(t, testenv.New)
-	// A sample takes 32 bytes, so each CPU's share is 1,024 of them, and a ring of that size holds a step of 500.
-	pages, steps := max(1, 32<<10/os.Getpagesize()), 8*runtime.NumCPU()
-	result := box.steer(fmt.Sprint("record -e page-faults:u -c1 --overwrite -m", pages), "mark "+strings.Repeat("out 500 nap 10 ", 2*steps)+"nap 250 in 100")
+	// These are more samples than two rings hold, so the first batch is not among the last.
+	const many = 50000
+	result := box.steer("record -e page-faults:u -c1 --overwrite -m4K", fmt.Sprint("mark out ", many, " in 100"))
 	if strings.Contains(result.Stderr, "lost") {
 		t.Skip("the recorder did not get a CPU in time")
 	}
 	for _, reader := range []string{"perfx", "perf-new"} {
-		if rows := box.rows(reader, "sym"); rows["mark"] != 0 || rows["in"] != 100 || rows["out"] < 900 || rows["out"] >= 2*steps*500 {
+		if rows := box.rows(reader, "sym"); rows["mark"] != 0 || rows["in"] != 100 || rows["out"] == 0 || rows["out"] == many {
 			t.Errorf("%s finds %v", reader, rows)
 		}
 	}

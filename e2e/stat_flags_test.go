@@ -134,3 +134,22 @@ func TestListFlags(t *testing.T) {
 		t.Errorf("-o wrote %q", text)
 	}
 }
+
+func TestStatOnOneKindOfCore(t *testing.T) {
+	t.Parallel()
+	box := recordBox{testenv.New(t), t}
+	box.Env = []string{"SYSFS_PATH=" + testenv.Sysfs(t, "intel-hybrid")}
+	for option, want := range map[string]string{
+		"--cputype=atom":        "cpu_atom/cycles/ faults cpu_core/instructions/",
+		"--pmu-filter=cpu_core": "cpu_core/cycles/ faults cpu_core/instructions/",
+	} {
+		var names []string
+		for _, row := range statRows(box.Run("perfx", "stat", "-x,", option, "-e", "cycles,faults,cpu_core/instructions/", "true").Stderr) {
+			names = append(names, strings.TrimSuffix(strings.TrimSuffix(row[2], "u"), ":"))
+		}
+		if got := strings.Join(names, " "); got != want {
+			t.Errorf("%s: got %s, want %s", option, got, want)
+		}
+	}
+	box.expect(box.Try("perfx", "stat", "--cputype=tiny", "true"), 2, `no PMU "tiny"`)
+}

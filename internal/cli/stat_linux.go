@@ -32,7 +32,7 @@ type statFlags struct {
 	groupings                [counting.PerNode + 1]bool
 	detail, logFD, verbosity int
 	timeout, interval        uint32 // milliseconds
-	output, eachCgroup       string
+	output, eachCgroup, pmu  string
 	bigNumbers, null         bool
 	appends, summary, quiet  bool
 }
@@ -89,6 +89,8 @@ func (f *statFlags) register(flags *pflag.FlagSet) {
 	for _, g := range []counting.Grouping{counting.PerThread, counting.PerCore, counting.PerCluster, counting.PerDie, counting.PerSocket, counting.PerNode} {
 		flags.BoolVar(&f.groupings[g], "per-"+g.String(), false, "give the counts of each "+g.String())
 	}
+	flags.Func("cputype", "count hardware events on one `KIND` of core only, such as atom", notEmpty(&f.pmu))
+	flags.Func("pmu-filter", "take an event that several PMUs have from this `PMU` only", notEmpty(&f.pmu))
 	flags.BoolVar(&o.MergeCores, "hybrid-merge", false, "give one count for all kinds of core")
 	flags.BoolVar(&o.Unscaled, "no-scale", false, "do not scale up a count that had a counter for part of the time")
 	flags.StringVarP(&f.view.Separator, "field-separator", "x", "", "print fields parted by `SEP`, for scripts")
@@ -207,7 +209,13 @@ func (f *statFlags) chooseEvents() (err error) {
 	if len(f.events.specs) == 0 && !f.null {
 		extra = append([]string{counting.DefaultEvents(!o.Target.IsWorkload() && !o.Target.HasTasks())}, extra...)
 	}
-	if o.Events, err = f.events.events(event.Host(), extra...); err != nil {
+	machine := event.Host()
+	if f.pmu != "" {
+		if err := machine.Prefer(f.pmu); err != nil {
+			return usageError{err}
+		}
+	}
+	if o.Events, err = f.events.events(machine, extra...); err != nil {
 		return err
 	}
 	for _, e := range o.Events {

@@ -27,7 +27,7 @@ func (f *steeringFlags) register(flags *pflag.FlagSet, delayUsage string) {
 }
 
 func (f *steeringFlags) setDelay(text string) error {
-	if f.off, f.flips = text != "0", nil; text == "-1" || text == "0" {
+	if f.off, f.flips = true, nil; text == "-1" {
 		return nil
 	}
 	isRange := strings.ContainsAny(text, ",-")
@@ -40,7 +40,9 @@ func (f *steeringFlags) setDelay(text string) error {
 			}
 		}
 	}
-	f.off = f.flips[0] > 0
+	if f.off = f.flips[0] > 0; !f.off && !isRange {
+		f.flips = nil
+	}
 	return nil
 }
 

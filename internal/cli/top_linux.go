@@ -37,6 +37,7 @@ const (
 type topFlags struct {
 	target     targetFlags
 	sampling   samplingFlags
+	tuning     recorder.Options
 	reading    readingFlags
 	table      tableFlags
 	annotation annotationFlags
@@ -82,6 +83,7 @@ func borrow(flags *pflag.FlagSet, names string, register func(*pflag.FlagSet)) {
 func (f *topFlags) register(flags *pflag.FlagSet) {
 	f.target.register(flags)
 	f.annotation.register(flags)
+	borrow(flags, "realtime:r no-bpf-event proc-map-timeout", func(all *pflag.FlagSet) { registerTuning(all, &f.tuning) })
 	borrow(flags, "event:e filter all-user all-kernel freq:F count:c stacks:g mmap-pages:m no-inherit:i "+usualMethodFlag+" "+usualDumpFlag, f.sampling.register)
 	borrow(flags, "comms dsos symbols max-stack demangle demangle-kernel no-parameters verbose:v kallsyms vmlinux:k guestmount guestkallsyms guestmodules guestvmlinux",
 		func(all *pflag.FlagSet) { f.reading.register(all, "") })
@@ -121,6 +123,7 @@ func (g topCallGraph) Set(description string) error {
 
 // watch starts to sample. A user who named no target, and may not watch the machine, gets their own processes.
 func (f *topFlags) watch(cmd *cobra.Command) (live *recorder.Live, options recorder.Options, err error) {
+	options = f.tuning
 	if options.Target, err = f.target.target(nil); err != nil {
 		return nil, options, err
 	}

@@ -2,6 +2,7 @@ package event
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -19,6 +20,7 @@ type Machine struct {
 	tracing []fs.FS // the places where tracefs may be
 	// A server has hundreds of PMUs, and most commands need only the cores.
 	cores, allPMUs func() []*pmu
+	preferred      []*pmu
 }
 
 // Host returns this machine. As in perf, SYSFS_PATH names a tree to use in place of /sys.
@@ -79,6 +81,21 @@ func (m *Machine) readPMUs(cores bool) (pmus []*pmu) {
 
 func (m *Machine) pmusWhere(keep func(*pmu) bool) []*pmu {
 	return slices.DeleteFunc(slices.Clone(m.allPMUs()), func(p *pmu) bool { return !keep(p) })
+}
+
+// Prefer makes a name that several PMUs have stand for the events of one, such as cpu_core or just core, if that has it.
+func (m *Machine) Prefer(name string) error {
+	if m.preferred = slices.Concat(m.pmusNamed(name), m.pmusNamed("cpu_"+name)); len(m.preferred) == 0 {
+		return fmt.Errorf("this machine has no PMU %q; see /sys/bus/event_source/devices", name)
+	}
+	return nil
+}
+
+func (m *Machine) narrow(pmus []*pmu) []*pmu {
+	if chosen := slices.DeleteFunc(slices.Clone(m.preferred), func(p *pmu) bool { return !slices.Contains(pmus, p) }); len(chosen) > 0 {
+		return chosen
+	}
+	return pmus
 }
 
 // HasCorePMU reports whether the machine has hardware counters.

@@ -182,7 +182,8 @@ func (p *parser) event() ([]Event, error) {
 		if e.tracepoint == "" {
 			e.Instance = i
 		}
-		if e.Name == "" && len(events) > 1 && e.CPUs != "" && !e.SystemWide {
+		narrowed := p.machine.preferred != nil && len(p.machine.cores()) > 1 && head.name.text != e.PMU
+		if e.Name == "" && (len(events) > 1 || narrowed) && e.CPUs != "" && !e.SystemWide {
 			e.Name = qualifiedName(e.PMU, head.name.text, terms, letters.text)
 		}
 		if e.Name = cmp.Or(e.Name, e.Written); e.IsClock() && e.Unit == "" {
@@ -297,6 +298,7 @@ func (m *Machine) fromPMUs(name token, terms []term, hasTerms bool) (events []Ev
 		if pmus = m.cores(); !generic {
 			pmus = m.pmusWhere(func(p *pmu) bool { return p.alias(name.text) != "" })
 		}
+		pmus = m.narrow(pmus)
 	}
 	for _, p := range pmus {
 		e, failure := m.pmuEvent(p, terms)

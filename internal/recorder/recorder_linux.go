@@ -126,7 +126,11 @@ func (s *session) start() error {
 	if err != nil {
 		return err
 	}
-	if s.stream, err = capture.OpenStream(s.Events, scope, s.Sampling); err != nil {
+	sampling := s.Sampling
+	if s.Overwrite {
+		sampling.RingPages = 0 // the size is that of what is kept, which needs no locked memory
+	}
+	if s.stream, err = capture.OpenStream(s.Events, scope, sampling); err != nil {
 		return err
 	}
 	if s.steering = (steering{Stream: s.stream, flips: s.Flips}); s.Opened != nil {
