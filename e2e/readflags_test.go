@@ -235,8 +235,7 @@ func TestOptionsThatCannotHoldAreRefused(t *testing.T) {
 		"report --group-sort-idx 1":    "number 0",
 		"report --tasks --stats":       "neither",
 		"report --ignore-callees (":    "ignore-callees",
-		// perf2bolt goes on after this failure only if it finds these words.
-		"script -F pid,event,addr,ip": "Samples for 'cpu-clock' event do not have ADDR attribute set. Cannot print 'addr' field.",
+		"script -F pid,event,addr,ip":  "has the field addr",
 	} {
 		if result := s.Try("perfx", strings.Fields(command)...); result.Status == 0 || result.Stdout != "" || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%s: want a failure with %q, got %+v", command, want, result)

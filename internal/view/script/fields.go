@@ -217,9 +217,6 @@ func (s *Selection) resolve(events []*perfdata.Event, stacks bool) ([]fields, er
 			if f.fix != "" {
 				fix = ", or record with " + f.fix
 			}
-			if f.bit == fieldAddr && len(events) > 0 { // perf2bolt always asks for it, and goes on only if it finds these words
-				fix += fmt.Sprintf(" (Samples for '%s' event do not have ADDR attribute set. Cannot print 'addr' field.)", events[0].Name)
-			}
 			return nil, fmt.Errorf("no event in this recording has the field %s: leave it out of -F%s", f.name, fix)
 		}
 	}
