@@ -12,6 +12,9 @@ import (
 	"strings"
 )
 
+// borrowedLicences is where Gonum keeps the licences of the code that it took from others.
+const borrowedLicences = "THIRD_PARTY_LICENSES"
+
 // linkedLicences joins the licence files of Go and of every library in the binary.
 // A package may have its own, so each folder from it up to its module's root is searched.
 func (r *release) linkedLicences() ([]byte, error) {
@@ -33,6 +36,11 @@ func (r *release) linkedLicences() ([]byte, error) {
 			entries, err := os.ReadDir(dir)
 			if err != nil {
 				return nil, err
+			}
+			borrowed, _ := os.ReadDir(filepath.Join(dir, borrowedLicences)) // few have the folder
+			for _, entry := range borrowed {
+				path := filepath.Join(dir, borrowedLicences, entry.Name())
+				files[module+": "+path[len(top)+1:]] = path
 			}
 			for _, entry := range entries {
 				if path := filepath.Join(dir, entry.Name()); isLicence.MatchString(entry.Name()) {

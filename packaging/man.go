@@ -79,7 +79,7 @@ func (p *page) paragraphs(text string) {
 		if paragraph = strings.ReplaceAll(paragraph, "\t", "  "); strings.HasPrefix(paragraph, " ") {
 			p.line(".PP\n.nf\n%s\n.fi", roff(paragraph))
 		} else {
-			p.line(".PP\n%s", roff(paragraph))
+			p.line(".PP\n%s", roff(strings.TrimLeft(paragraph, "# "))) // the help of completion has Markdown's headings
 		}
 	}
 }

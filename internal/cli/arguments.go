@@ -57,7 +57,7 @@ func normalize(root *cobra.Command, args []string) (*cobra.Command, []string, er
 		case len(words) == 0 && n.descend(word):
 			path = append(path, word)
 		case n.cmd.HasSubCommands() && !n.cmd.Runnable():
-			err = usagef("there is no command %q%s", word, safetext.Suggest(word, commandNames(n.cmd)))
+			err = usagef("there is no command %q%s%s", word, safetext.Suggest(word, commandNames(n.cmd)), missingCommands)
 		case n.cmd.Annotations[workloadAnnotation] != "":
 			words, n.rest = append([]string{word}, n.rest...), nil
 		default:

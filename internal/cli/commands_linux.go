@@ -1,5 +1,8 @@
 package cli
 
+// missingCommands is empty, because Linux has them all.
+const missingCommands = ""
+
 // recordingCommands are those that need perf_event_open.
 func recordingCommands() []builder {
 	return []builder{

@@ -195,7 +195,7 @@ func describeRecording(say func(string, ...any), options *recorder.Options, r *r
 		say("sampled user code only, which hides %s; to see it, run as root or set kernel.perf_event_paranoid to 1", hidden)
 	}
 	if r.KernelHidden {
-		say("kernel samples will have no names, because /proc/kallsyms hides its addresses; run as root with kernel.kptr_restrict at 0 or 1")
+		say("kernel samples will have no names, because /proc/kallsyms hides its addresses; 'perfx doctor' says how to show them")
 	}
 	if len(r.NewCPUs) > 0 {
 		say("CPUs %s came online during the recording and were not sampled; record again to include them", cpulist.Format(r.NewCPUs))

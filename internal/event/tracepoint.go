@@ -20,7 +20,7 @@ func (m *Machine) Tracing() (fs.FS, error) {
 		}
 		// debugfs is closed to ordinary users whether or not tracefs is under it.
 		if i == 0 && errors.Is(err, fs.ErrPermission) {
-			return nil, errors.New("tracepoints need read access to /sys/kernel/tracing: run as root")
+			return nil, errors.New("tracepoints need read access to /sys/kernel/tracing: run as root, or see 'perfx doctor'")
 		}
 	}
 	return nil, errors.New("tracepoints need tracefs: as root, run 'mount -t tracefs nodev /sys/kernel/tracing'")
@@ -57,7 +57,7 @@ func tracepointNames(root fs.FS, system, name string) []string {
 func tracepointID(root fs.FS, full string) (uint64, error) {
 	text, err := fs.ReadFile(root, "events/"+strings.Replace(full, ":", "/", 1)+"/id")
 	if err != nil {
-		return 0, fmt.Errorf("cannot read tracepoint %s: %w; run as root", full, err)
+		return 0, fmt.Errorf("cannot read tracepoint %s: %w; run as root, or see 'perfx doctor'", full, err)
 	}
 	return strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
 }
