@@ -20,13 +20,13 @@ func (s *Session) Expect(detail profile.Detail) {
 // LeaveStacks says, before the pass, that only each sample's own address is wanted after all.
 func (s *Session) LeaveStacks() { s.options.Stacks = false }
 
+// maxPrefetched bounds the goroutines that read files ahead. Later objects are read when they are needed.
+const maxPrefetched = 4096
+
 // prefetch starts to inflate and index an object's DWARF when a worker first meets the object, so that this runs
 // beside the rest of the pass and not after it.
 func (w *Worker) prefetch(object *timeline.Object) {
-	if int(object.ID) >= len(w.prefetched) {
-		w.prefetched = append(w.prefetched, make([]bool, int(object.ID)+1-len(w.prefetched))...)
-	}
-	if w.prefetched[object.ID] {
+	if object.ID >= maxPrefetched || w.prefetched[object.ID] {
 		return
 	}
 	w.prefetched[object.ID] = true

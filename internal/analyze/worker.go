@@ -37,7 +37,7 @@ type Worker struct {
 	time    uint64 // on the timeline
 	unwound []uint64
 
-	prefetched []bool // by object
+	prefetched [maxPrefetched]bool // by object
 	summer     *summer
 	tracing    *tracing // once it has met a tracepoint
 

@@ -63,7 +63,8 @@ func DefaultCacheDir() string {
 func linkNames(id string) (names []string) {
 	for _, size := range []int{len(id), idSize, 16, 8} {
 		if size >= 2 && size <= len(id) && SameID(id[:size], id) {
-			names = append(names, fmt.Sprintf("%s/%x/%x", linkDir, id[:1], id[1:size]))
+			digits := hex.EncodeToString([]byte(id[:size]))
+			names = append(names, linkDir+"/"+digits[:2]+"/"+digits[2:])
 		}
 	}
 	return slices.Compact(names)
@@ -75,15 +76,14 @@ func (c Cache) Lookup(id string, part Part) (string, bool) {
 		return "", false
 	}
 	for _, name := range linkNames(id) {
-		link := filepath.Join(c.Dir, name)
-		path := filepath.Join(link, string(part))
-		_, err := os.Stat(path)
+		path := filepath.Join(c.Dir, name, string(part))
+		err := unix.Stat(path, new(unix.Stat_t))
 		if err == nil {
 			return path, true
 		}
 		// Before 4.8, perf linked straight to the one file.
 		if errors.Is(err, unix.ENOTDIR) && part != PartDebug && part != PartPackage {
-			return link, true
+			return filepath.Dir(path), true
 		}
 	}
 	return "", false

@@ -2,11 +2,13 @@ package locate
 
 import (
 	"fmt"
-	"os"
+	"io/fs"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
@@ -125,14 +127,15 @@ func (f *Finder) open(path string) (*object.File, error) {
 		file, err := object.Open(path)
 		return opened[*object.File]{file, err}
 	}
+	// Most paths that are tried lead nowhere, and are not worth remembering.
+	var info unix.Stat_t
+	if err := unix.Stat(path, &info); err != nil {
+		return nil, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
 	// During a recording, files come and go under the same name.
 	key := path
 	if f.origin.RecordedAt.IsZero() {
-		info, err := os.Stat(path)
-		if err != nil {
-			return nil, err
-		}
-		key = fmt.Sprint(path, inode(info), info.ModTime().UnixNano())
+		key = fmt.Sprint(path, info.Ino, info.Mtim)
 	}
 	result := f.files.Get(key, load)
 	return result.value, result.err

@@ -29,8 +29,14 @@ func (f *Found) root() string {
 
 // rooted makes a candidate of a path on the machine that ran the code. No ".." leads out of the root.
 func (f *Found) rooted(place Place, elem ...string) candidate {
-	root := f.root()
-	return candidate{place, filepath.Join(root, filepath.Join("/", filepath.Join(elem...))), root != ""}
+	root, path := f.root(), strings.Join(elem, "/")
+	if !filepath.IsAbs(path) {
+		path = "/" + path
+	}
+	if path = filepath.Clean(path); root != "" {
+		path = filepath.Join(root, path)
+	}
+	return candidate{place, path, root != ""}
 }
 
 // filePath is where the object was when it was mapped.
@@ -56,8 +62,10 @@ func (f *Found) buildID() string {
 func (f *Found) cached(place Place, id string, part Part) (candidates []candidate) {
 	// Whoever made an archive vouched for what it holds of an object with no id.
 	id, named := f.filedUnder(id), id == ""
-	if path, ok := f.finder.options.Bundle[BundleKey(id, part)]; ok {
-		candidates = append(candidates, candidate{place, path, named})
+	if bundle := f.finder.options.Bundle; bundle != nil {
+		if path, ok := bundle[BundleKey(id, part)]; ok {
+			candidates = append(candidates, candidate{place, path, named})
+		}
 	}
 	caches := []Cache{f.finder.cache}
 	if root := f.root(); root != "" {

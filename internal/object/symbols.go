@@ -4,7 +4,9 @@ import "debug/elf"
 
 const (
 	maxSymbolName = 64 << 10
-	maxSymbols    = 1 << 24
+	// SymbolBits are enough for the number of any symbol that is read.
+	SymbolBits = 24
+	maxSymbols = 1 << SymbolBits
 )
 
 // SymbolTable reads the entries of .symtab or .dynsym where they lie. The zero value is empty.

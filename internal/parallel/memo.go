@@ -3,21 +3,38 @@ package parallel
 import "sync"
 
 // Memo computes the value of each key once, and those of different keys side by side.
-type Memo[K comparable, V any] struct{ values sync.Map }
+type Memo[K comparable, V any] struct{ entries sync.Map }
 
-// Get returns the value of a key, which the first call computes.
+type entry[V any] struct {
+	sync.Mutex
+	known bool
+	value V
+}
+
+// Get returns the value of a key, which the first call computes. If that faults, the next call tries again.
 func (m *Memo[K, V]) Get(key K, compute func() V) V {
-	value, ok := m.values.Load(key)
+	held, ok := m.entries.Load(key)
 	if !ok {
-		value, _ = m.values.LoadOrStore(key, sync.OnceValue(compute))
+		held, _ = m.entries.LoadOrStore(key, new(entry[V]))
 	}
-	return value.(func() V)()
+	e := held.(*entry[V])
+	e.Lock()
+	defer e.Unlock()
+	if !e.known {
+		e.value, e.known = compute(), true
+	}
+	return e.value
 }
 
 // Clear forgets every value.
-func (m *Memo[K, V]) Clear() { m.values.Clear() }
+func (m *Memo[K, V]) Clear() { m.entries.Clear() }
 
 // Values visits every value, waiting for those that are being computed.
 func (m *Memo[K, V]) Values(yield func(V) bool) {
-	m.values.Range(func(_, value any) bool { return yield(value.(func() V)()) })
+	m.entries.Range(func(_, held any) bool {
+		e := held.(*entry[V])
+		e.Lock()
+		defer e.Unlock()
+		return !e.known || yield(e.value)
+	})
 }

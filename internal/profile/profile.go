@@ -132,7 +132,7 @@ func (p *Profile) Objects() []ObjectUse {
 			}
 		}
 	}
-	var used []ObjectUse
+	used := uses[:0]
 	for at, use := range uses {
 		if onStack[at] {
 			used = append(used, use)

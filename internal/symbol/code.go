@@ -100,8 +100,7 @@ func (t *Table) Defines(name string) bool {
 	// Demangle only the names that hold the last word of this one.
 	word := []byte(name[strings.LastIndexAny(name, ":<>(), ")+1:])
 	return slices.ContainsFunc(x.entries, func(e elfEntry) bool {
-		table := &x.tables[e.table]
-		linked := table.Name(table.At(int(e.symbol)).NameAt)
+		linked := x.tables[e.table()].Name(x.symbol(e).NameAt)
 		return bytes.Contains(linked, word) && x.names.Demangle(string(linked)) == name
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
-	"math"
 	"slices"
 	"sort"
 	"strings"
@@ -20,6 +19,8 @@ const (
 	maxAliases = 1 << 12
 	// maxInner bounds the symbols inside a function that are passed over in search of the function.
 	maxInner = 16
+	// chosenGroup entries get room for their names together. Few of a large program's are ever looked up.
+	chosenGroup = 8
 )
 
 // elfIndex is the symbols of an ELF file by address. Loading only sorts them: the choice among aliases, the end of
@@ -27,7 +28,8 @@ const (
 type elfIndex struct {
 	tables  [2]elfTable // .symtab, then .dynsym
 	entries []elfEntry
-	chosen  []atomic.Pointer[Symbol] // by the index of the last entry at an address
+	base    uint64                                                // the address from which entries count
+	chosen  []atomic.Pointer[[chosenGroup]atomic.Pointer[Symbol]] // by the index of the last entry at an address
 	names   Names
 
 	plts       []linkageTable
@@ -48,16 +50,34 @@ type span struct {
 	labels     bool   // symbols without a type count
 }
 
-type elfEntry struct {
-	address uint64
-	symbol  uint32
-	table   uint8
-	size    uint16 // zero if it has none, or a larger one
+// elfEntry is, from the top, a symbol's distance from the index's base, its table and its number there.
+type elfEntry uint64
+
+const (
+	tableShift    = object.SymbolBits
+	distanceShift = tableShift + 1
+	// maxDistance puts 256 GiB on either side of a file's code within reach.
+	maxDistance = 1<<(64-distanceShift) - 1
+)
+
+func (e elfEntry) distance() uint64 { return uint64(e >> distanceShift) }
+func (e elfEntry) table() int       { return int(e >> tableShift & 1) }
+
+func (x *elfIndex) symbol(e elfEntry) object.Symbol {
+	return x.tables[e.table()].At(int(e & (1<<tableShift - 1)))
+}
+
+// baseOf is round, so that few bits of the distances differ. It may wrap around zero.
+func baseOf(file *object.File) (base uint64) {
+	if at := slices.IndexFunc(file.Sections, func(s *object.Section) bool { return s.Flags&elf.SHF_EXECINSTR != 0 }); at >= 0 {
+		base = file.Sections[at].Addr &^ (1<<32 - 1)
+	}
+	return base - (maxDistance+1)/2
 }
 
 // newELFIndex reads the symbols of a file, and those that only the program itself has if code is not nil.
 func newELFIndex(file, code *object.File, names Names) *elfIndex {
-	x := &elfIndex{names: names, goTable: func() *gopcln.Table { return nil }}
+	x := &elfIndex{base: baseOf(file), names: names, goTable: func() *gopcln.Table { return nil }}
 	if file.Machine == elf.EM_ARM {
 		x.thumbBit = 1
 	}
@@ -71,18 +91,13 @@ func newELFIndex(file, code *object.File, names Names) *elfIndex {
 	for which := range x.tables {
 		table := &x.tables[which]
 		for i := range table.Len() {
-			s := table.At(i)
-			if address, ok := x.place(table, s); ok {
-				entry := elfEntry{address: address, symbol: uint32(i), table: uint8(which)}
-				if s.Size <= math.MaxUint16 {
-					entry.size = uint16(s.Size)
-				}
-				x.entries = append(x.entries, entry)
+			if address, ok := x.place(table, table.At(i)); ok && address-x.base <= maxDistance {
+				x.entries = append(x.entries, elfEntry(address-x.base)<<distanceShift|elfEntry(which<<tableShift|i))
 			}
 		}
 	}
 	x.entries = sortByAddress(x.entries)
-	x.chosen = make([]atomic.Pointer[Symbol], len(x.entries))
+	x.chosen = make([]atomic.Pointer[[chosenGroup]atomic.Pointer[Symbol]], len(x.entries)/chosenGroup+1)
 	return x
 }
 
@@ -135,24 +150,24 @@ func (x *elfIndex) place(table *elfTable, s object.Symbol) (uint64, bool) {
 // For the 100,000 symbols of a large program it takes a tenth of the time of a comparison sort.
 func sortByAddress(entries []elfEntry) []elfEntry {
 	const bits, mask = 11, 1<<11 - 1
-	var varying uint64
+	var varying elfEntry
 	for _, e := range entries {
-		varying |= e.address ^ entries[0].address
+		varying |= e ^ entries[0]
 	}
 	spare := make([]elfEntry, len(entries))
-	for shift := 0; shift < 64; shift += bits {
+	for shift := distanceShift; shift < 64; shift += bits {
 		if varying>>shift&mask == 0 {
 			continue
 		}
 		var starts [mask + 2]uint32
 		for _, e := range entries {
-			starts[e.address>>shift&mask+1]++
+			starts[e>>shift&mask+1]++
 		}
 		for digit := range mask {
 			starts[digit+1] += starts[digit]
 		}
 		for _, e := range entries {
-			digit := e.address >> shift & mask
+			digit := e >> shift & mask
 			spare[starts[digit]] = e
 			starts[digit]++
 		}
@@ -182,33 +197,43 @@ func (x *elfIndex) lookup(address uint64, _ uint32) (Symbol, bool) {
 // covering returns the innermost symbol that covers an address. A label inside a function does not count,
 // except in a kernel, whose labels kallsyms would show too.
 func (x *elfIndex) covering(address uint64) (label Symbol, ok bool) {
-	last := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].address > address }) - 1
+	distance := address - x.base
+	if distance > maxDistance {
+		return label, false
+	}
+	last := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].distance() > distance }) - 1
 	for range maxInner {
 		if last < 0 {
 			break
 		}
-		first := last
-		for first > 0 && last-first < maxAliases && x.entries[first-1].address == x.entries[last].address {
+		first, start := last, x.entries[last].distance()
+		for first > 0 && last-first < maxAliases && x.entries[first-1].distance() == start {
 			first--
 		}
-		// Choosing demangles, so it is left to symbols that may cover the address.
-		mayCover := func(e elfEntry) bool { return e.size == 0 || address-e.address < uint64(e.size) }
-		if slices.ContainsFunc(x.entries[first:last+1], mayCover) {
-			symbol := x.chosen[last].Load()
-			if symbol == nil {
-				symbol = x.choose(first, last)
-				x.chosen[last].Store(symbol)
+		if symbol := x.named(first, last, distance-start); symbol != nil && address < symbol.End {
+			if !symbol.Sizeless || x.showLabels {
+				return *symbol, symbol.Name != ""
 			}
-			if address < symbol.End {
-				if !symbol.Sizeless || x.showLabels {
-					return *symbol, symbol.Name != ""
-				}
-				label = *symbol
-			}
+			label = *symbol
 		}
 		last = first - 1
 	}
 	return label, label.Name != ""
+}
+
+// named remembers the choice among the entries at one address. Choosing demangles, so it is left to those that may
+// reach some bytes further; for the others it may return nil.
+func (x *elfIndex) named(first, last int, reach uint64) *Symbol {
+	group := &x.chosen[last/chosenGroup]
+	if group.Load() == nil {
+		group.CompareAndSwap(nil, new([chosenGroup]atomic.Pointer[Symbol]))
+	}
+	chosen := &group.Load()[last%chosenGroup]
+	mayCover := func(e elfEntry) bool { return reach <= x.symbol(e).Size-1 } // as does one with no size
+	if chosen.Load() == nil && slices.ContainsFunc(x.entries[first:last+1], mayCover) {
+		chosen.Store(x.choose(first, last))
+	}
+	return chosen.Load()
 }
 
 // alias is one of the symbols at an address.
@@ -222,18 +247,17 @@ type alias struct {
 // alias reads an entry, given the last one at its address.
 func (x *elfIndex) alias(i, last int) alias {
 	entry := x.entries[i]
-	table := &x.tables[entry.table]
-	s := table.At(int(entry.symbol))
-	a := alias{nameAt: s.NameAt, end: entry.address + s.Size, sizeless: s.Size == 0}
+	s, address := x.symbol(entry), x.base+entry.distance()
+	a := alias{nameAt: s.NameAt, end: address + s.Size, sizeless: s.Size == 0}
 	// The last of a table's symbols here, if it has no size, reaches to the next symbol but stays in its section.
-	if s.Size == 0 && (i == last || x.entries[i+1].table != entry.table) {
-		if a.end = table.sections[s.Section].end; last+1 < len(x.entries) {
-			a.end = min(a.end, x.entries[last+1].address)
+	if s.Size == 0 && (i == last || x.entries[i+1].table() != entry.table()) {
+		if a.end = x.tables[entry.table()].sections[s.Section].end; last+1 < len(x.entries) {
+			a.end = address + min(a.end-address, x.entries[last+1].distance()-entry.distance())
 		}
 	}
 	binding := elf.ST_BIND(s.Info)
 	a.rank = [...]int{
-		score(a.end > entry.address), score(elf.ST_TYPE(s.Info) != elf.STT_NOTYPE), score(binding != elf.STB_WEAK), score(binding == elf.STB_GLOBAL),
+		score(a.end > address), score(elf.ST_TYPE(s.Info) != elf.STT_NOTYPE), score(binding != elf.STB_WEAK), score(binding == elf.STB_GLOBAL),
 	}
 	return a
 }
@@ -253,13 +277,13 @@ func (x *elfIndex) choose(first, last int) *Symbol {
 	underscores := func(name string) int { return len(name) - len(strings.TrimLeft(name, "_")) }
 	for i := first; i <= last; i++ {
 		a := x.alias(i, last)
-		order, spelling := slices.Compare(a.rank[:], rank[:]), x.tables[x.entries[i].table].Name(a.nameAt)
+		order, spelling := slices.Compare(a.rank[:], rank[:]), x.tables[x.entries[i].table()].Name(a.nameAt)
 		if best != nil && (order < 0 || order == 0 && bytes.Equal(spelling, mangled)) {
 			continue
 		}
 		name := names.Demangle(string(spelling))
 		if best == nil || cmp.Or(order, underscores(best.Name)-underscores(name), len(name)-len(best.Name)) > 0 {
-			best, rank, mangled = &Symbol{name, x.entries[last].address, a.end, a.sizeless}, a.rank, spelling
+			best, rank, mangled = &Symbol{name, x.base + x.entries[last].distance(), a.end, a.sizeless}, a.rank, spelling
 		}
 	}
 	if names != x.names {

@@ -34,10 +34,10 @@ func TestSortByAddressIsAStableSort(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var entries []elfEntry
 		for i, address := range rapid.SliceOf(rapid.Uint64()).Draw(t, "addresses") {
-			entries = append(entries, elfEntry{address: address, symbol: uint32(i)})
+			entries = append(entries, elfEntry(address<<distanceShift)|elfEntry(i))
 		}
 		want := slices.Clone(entries)
-		slices.SortStableFunc(want, func(a, b elfEntry) int { return cmp.Compare(a.address, b.address) })
+		slices.SortStableFunc(want, func(a, b elfEntry) int { return cmp.Compare(a.distance(), b.distance()) })
 		if got := sortByAddress(entries); !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
