@@ -72,6 +72,10 @@ func TestOutputIsWrittenThroughALink(t *testing.T) {
 			t.Errorf("%s was not written through: %v", link, err)
 		}
 	}
+	said := box.Run("sh", "-c", "$0 record -e page-faults:u -c1 -o /dev/stdout sh -c './work faults 50; echo spoken' >redirected", testenv.Binary(t)).Stderr
+	if got := box.rows("perfx", "sym", "-i", "redirected")["touch"]; got != 50 || !strings.Contains(said, "spoken") {
+		t.Errorf("through /dev/stdout came %d faults, and the workload's output is not in:\n%s", got, said)
+	}
 	box.expect(box.Try("perfx", "record", "-o", "loop", "true"), 1, "loop of symbolic links")
 	box.expect(box.Try("perfx", "record", "-o", "other", "true"), 1, "not a recording")
 	if text, _ := os.ReadFile(box.Path("other")); string(text) != "precious" {

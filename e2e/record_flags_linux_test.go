@@ -116,8 +116,10 @@ func TestRecordAllCgroups(t *testing.T) {
 	script := fmt.Sprintf("./work faults 100; mkdir %s/late; sh -c 'echo $$ >%[1]s/late/cgroup.procs; exec ./work faults 500'; rmdir %[1]s/late; "+
 		"echo $$ >%[1]s/cgroup.procs; exec ./work faults 300", group)
 	box.Run("perfx", "record", "--all-cgroups", "-e", "page-faults:u", "-c1", "sh", "-c", script)
-	if rows := box.rows("perf-new", "cgroup,sym"); rows["/"+name+" touch"] != 300 || rows["/"+name+"/late touch"] != 500 {
-		t.Errorf("perf finds %v", rows)
+	for _, reader := range []string{"perfx", "perf-new"} {
+		if rows := box.rows(reader, "cgroup,sym"); rows["/"+name+" touch"] != 300 || rows["/"+name+"/late touch"] != 500 {
+			t.Errorf("%s finds %v", reader, rows)
+		}
 	}
 }
 
@@ -153,7 +155,7 @@ func TestRecordInRealTime(t *testing.T) {
 		t.Skip("needs the right to real-time priorities")
 	}
 	// Fields 40 and 41 of a thread's stat are its priority and policy.
-	await := `until cut -d' ' -f40,41 /proc/$pid/task/*/stat | grep '7 1'; do sleep 0.01; done; `
+	await := `until cut -d' ' -f40,41 /proc/$pid/task/*/stat | grep -m1 '7 1'; do sleep 0.01; done; `
 	wantText(t, box.Run("perfx", "record", "-r7", "sh", "-c", "pid=$PPID; "+await+"cut -d' ' -f40,41 /proc/$$/stat").Stdout, "^7 1\n0 0\n$")
 	wantText(t, box.Run("sh", "-c", "$0 top -r7 --no-bpf-event -p $$ >/dev/null & pid=$!; "+await+"kill $pid; wait", testenv.Binary(t)).Stdout, "^7 1\n$")
 }

@@ -155,7 +155,10 @@ func (f *samplingFlags) resolve(flags *pflag.FlagSet, target capture.Target) (ch
 }
 
 // excludeSelf filters by name, because the kernel's filters know threads and not processes, and ours come and go.
-func (f *samplingFlags) excludeSelf(string) error {
+func (f *samplingFlags) excludeSelf(on string) error {
+	if on != "true" {
+		return errors.New("it takes no value")
+	}
 	return f.events.addFilter(`COMM != "` + capture.Thread{Tid: os.Getpid()}.Name() + `"`)
 }
 

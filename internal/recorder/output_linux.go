@@ -41,17 +41,17 @@ func openOutput(path string) (*output, error) {
 		}
 	}
 	info, err := os.Stat(o.path)
+	stdout, _ := os.Stdout.Stat()
 	switch {
 	case path == "":
 		return nil, errors.New("the name after -o is empty; name a file, or - for standard output")
-	case path == "-":
+	case path == "-", o.path != path && os.SameFile(info, stdout) && info.Mode().IsRegular(): // /dev/stdout, redirected
 		// Go ends a program whose write to descriptor 1 meets a closed pipe.
 		var fd int
 		fd, err = unix.FcntlInt(os.Stdout.Fd(), unix.F_DUPFD_CLOEXEC, 3)
 		o.file, o.isPipe, o.isStdout = os.NewFile(uintptr(fd), "standard output"), true, true
 	case err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0:
 		o.file, err = os.OpenFile(o.path, os.O_WRONLY|unix.O_NOCTTY, 0)
-		stdout, _ := os.Stdout.Stat()
 		o.isPipe, o.isStdout = true, info.Mode()&fs.ModeNamedPipe != 0 && os.SameFile(info, stdout)
 	case err == nil && !info.Mode().IsRegular():
 		return nil, fmt.Errorf("cannot record to %s, which is a directory, a socket or a disk; name a file with -o", path)

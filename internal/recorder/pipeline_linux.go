@@ -3,6 +3,7 @@ package recorder
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -111,7 +112,8 @@ func (p *pipeline) drain() {
 		defer stayResponsive()()
 	}
 	if p.options.RealTime > 0 {
-		_ = runInRealTime(p.options.RealTime) // it has been checked
+		runtime.LockOSThread()              // the thread ends with the goroutine
+		_ = setRealTime(p.options.RealTime) // it has been checked
 	}
 	started := time.Now()
 	for more := true; more; {

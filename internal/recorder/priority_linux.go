@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"time"
@@ -27,10 +28,9 @@ func stayResponsive() (done func()) {
 	return func() { runtime.GOMAXPROCS(before) }
 }
 
-// runInRealTime gives the calling goroutine a thread of its own with a SCHED_FIFO priority, until it ends.
-func runInRealTime(priority uint32) error {
-	runtime.LockOSThread()
-	return unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: priority, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0)
+// setRealTime gives the thread, which the calling goroutine has locked, a SCHED_FIFO priority.
+func setRealTime(priority uint32) error {
+	return unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: priority}, 0)
 }
 
 // checkRealTime tries a priority before anything has started.
@@ -38,9 +38,13 @@ func checkRealTime(priority uint32) error {
 	if priority == 0 {
 		return nil
 	}
-	refusal := make(chan error)
-	go func() { refusal <- runInRealTime(priority) }()
-	if err := <-refusal; err != nil {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	before, err := unix.SchedGetAttr(0, 0)
+	if err == nil {
+		err = cmp.Or(setRealTime(priority), unix.SchedSetAttr(0, before, 0))
+	}
+	if err != nil {
 		return fmt.Errorf("cannot run at real-time priority %d: %w; give 1 to 99, as root or within 'ulimit -r', or leave out -r", priority, err)
 	}
 	return nil
