@@ -17,6 +17,7 @@ func TestWorkloadInheritsWhatPerfxWasGiven(t *testing.T) {
 	for _, given := range []string{
 		"env",
 		"env --ignore-signal=PIPE",
+		"env --ignore-signal=HUP,QUIT",
 		"env --ignore-signal=HUP,QUIT,USR2,CHLD,URG,PROF,SEGV,XFSZ,TSTP,RTMAX",
 		"env --block-signal=PIPE,USR1,ALRM,RTMAX",
 		"prlimit --nofile=200:900 --stack=4000000 --core=0",

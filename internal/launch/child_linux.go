@@ -94,6 +94,7 @@ func Start(command Command) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
+	ignoreAgain()
 	child := &Child{name: name, released: time.Now(), done: make(chan struct{})}
 	if child.Pid, err = command.spawn(path, command.Args); errors.Is(err, syscall.ENOEXEC) {
 		child.Pid, err = command.spawn(gate.Shell, gate.ScriptArgs(path, command.Args))

@@ -1,6 +1,8 @@
 package launch
 
 import (
+	"math/bits"
+	"os/signal"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -15,13 +17,13 @@ var ignoredAtStart [65]bool
 
 // ignoredSignals returns those that a workload is to ignore, with bit N-1 for signal N.
 func ignoredSignals() (mask uint64) {
-	for signal, ignored := range ignoredAtStart {
-		switch signal {
+	for number, ignored := range ignoredAtStart {
+		switch number {
 		case int(syscall.SIGINT), int(syscall.SIGTERM): // we end a workload with them, and a script's background job ignores the first
 		case 32, 33: // the C library's own, which its posix_spawn leaves ignored
 		default:
 			if ignored {
-				mask |= 1 << (signal - 1)
+				mask |= 1 << (number - 1)
 			}
 		}
 	}
@@ -49,4 +51,14 @@ func setFileLimit(limit unix.Rlimit) bool {
 }
 
 // CanStart reports whether Start would pass on the signals and limits that we were given. If not, use Prepare.
-func CanStart() bool { return ignoredSignals() == 0 && fileLimit() == firstFileLimit() }
+func CanStart() bool { return ignoredSignals()&^oftenIgnored == 0 && fileLimit() == firstFileLimit() }
+
+// oftenIgnored are ignored under nohup, in a script's background job, and by systemd and CI runners.
+// We can ignore them ourselves, which passes them on without the cost of a helper.
+const oftenIgnored = 1<<(syscall.SIGHUP-1) | 1<<(syscall.SIGQUIT-1) | 1<<(syscall.SIGPIPE-1)
+
+func ignoreAgain() {
+	for mask := ignoredSignals() & oftenIgnored; mask != 0; mask &= mask - 1 {
+		signal.Ignore(syscall.Signal(bits.TrailingZeros64(mask) + 1))
+	}
+}
