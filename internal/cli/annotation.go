@@ -63,19 +63,6 @@ const (
 
 func (f *annotationFlags) change(apply func(*annotate.Style)) { f.changes = append(f.changes, apply) }
 
-// switchFunc is an option that takes no value, and calls a function.
-type switchFunc func(on bool)
-
-func (switchFunc) String() string   { return "false" }
-func (switchFunc) Type() string     { return "bool" }
-func (switchFunc) IsBoolFlag() bool { return true }
-
-func (set switchFunc) Set(text string) error {
-	on, err := strconv.ParseBool(text)
-	set(on)
-	return err
-}
-
 func (f *annotationFlags) toggle(flags *pflag.FlagSet, name, letter, usage string, set func(*annotate.Style, bool)) {
 	flags.VarP(switchFunc(func(on bool) { f.change(func(s *annotate.Style) { set(s, on) }) }), name, letter, usage)
 	optionalValue(flags, name, "true")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -176,56 +174,6 @@ func (c *compared) read() error {
 	}
 	c.Tabulator = p.Tabulate(c.plan.query)
 	return nil
-}
-
-// counterpart returns the event that counts the same thing, preferring one with the same name, or nil.
-func counterpart(event *perfdata.Event, others []*perfdata.Event) *perfdata.Event {
-	const privileges = abi.AttrExcludeUser | abi.AttrExcludeKernel
-	sameKind := func(e *perfdata.Event) bool {
-		// A tracepoint's number changes from boot to boot, so only its name identifies it.
-		return e.Attr.Type == event.Attr.Type && e.Attr.Config == event.Attr.Config && e.Attr.Type != abi.TypeTracepoint
-	}
-	for _, matches := range []func(*perfdata.Event) bool{
-		func(e *perfdata.Event) bool { return e.Name == event.Name },
-		func(e *perfdata.Event) bool { return sameKind(e) && (e.Attr.Flags^event.Attr.Flags)&privileges == 0 },
-		sameKind,
-	} {
-		if at := slices.IndexFunc(others, matches); at >= 0 {
-			return others[at]
-		}
-	}
-	return nil
-}
-
-// matchEvents returns, for each of the baseline's events that all the files have, that event in each file.
-func (f *diffFlags) matchEvents(cmd *cobra.Command, paths []string, headers []*perfdata.Header) (matched [][]*perfdata.Event, err error) {
-	var remarks []string
-	for _, event := range headers[0].Events {
-		if event.Attr.IsSoftware(abi.SoftwareDummy) {
-			continue
-		}
-		row := []*perfdata.Event{event}
-		for i, path := range paths[1:] {
-			other := counterpart(event, headers[i+1].Events)
-			if other == nil {
-				remarks = append(remarks, fmt.Sprintf("%s does not have the event %s", path, event.Name))
-				break
-			}
-			if row = append(row, other); other.Name != event.Name {
-				remarks = append(remarks, fmt.Sprintf("comparing the event %s with %s of %s", event.Name, other.Name, path))
-			}
-		}
-		if len(row) == len(paths) {
-			matched = append(matched, row)
-		}
-	}
-	if len(matched) == 0 {
-		return nil, errors.New(strings.Join(append(remarks, "there is no event to compare: record each file with the same -e"), "; "))
-	}
-	for _, remark := range remarks {
-		f.remark(cmd, "%s", remark)
-	}
-	return matched, nil
 }
 
 func (f *diffFlags) remark(cmd *cobra.Command, format string, args ...any) {

@@ -1,12 +1,8 @@
 package cli
 
 import (
-	"fmt"
-	"io"
 	"os"
-	"path"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -15,7 +11,6 @@ import (
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
-	"github.com/perfx/perfx/internal/safetext"
 )
 
 const cacheFlag = "buildid-dir"
@@ -77,27 +72,4 @@ func (f *finderFlags) finder(cmd *cobra.Command, header *perfdata.Header) (*loca
 	}
 	f.last = finder
 	return finder, nil
-}
-
-const eraseLine = "\r\x1b[K"
-
-// downloadBar is one line of a terminal, which shows whichever download moved last.
-type downloadBar struct {
-	mutex sync.Mutex
-	out   io.Writer
-}
-
-func (b *downloadBar) show(object string, done, total int64) {
-	const width = 20
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	if done == total {
-		fmt.Fprint(b.out, eraseLine)
-		return
-	}
-	bar := ""
-	if total > done {
-		bar = fmt.Sprintf("[%-*s] ", width, strings.Repeat("#", int(done*width/total)))
-	}
-	fmt.Fprintf(b.out, "%sdebuginfod: %s%.1f MB of %.30s", eraseLine, bar, float64(done)/1e6, safetext.Clean(path.Base(object)))
 }

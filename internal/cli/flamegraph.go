@@ -64,14 +64,6 @@ each thread. It is one file, which only you can read until you share it.`,
 	return cmd
 }
 
-// besideRecording names the file that is made of a recording when the user names none.
-func besideRecording(path, suffix string) string {
-	if base := filepath.Base(path); path == "-" || base == "." || base == ".." || strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/") {
-		path = defaultRecording
-	}
-	return filepath.Clean(path) + suffix
-}
-
 func (f *flamegraphFlags) isPicture() bool { return f.format == pictureSuffix }
 
 // check settles the output's name, and the format as a suffix.

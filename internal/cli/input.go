@@ -119,3 +119,23 @@ func outliveInterrupt() {
 		fmt.Fprintln(os.Stderr, "perfx: reading to the end of the recording; press Ctrl-C again to give it up")
 	}()
 }
+
+// openBundle reads the recording in an archive, with the archive's files at hand. They stay open until we exit:
+// finders remember what is at each path, and open debug files long after the recording has been read.
+func openBundle(path string) (*perfdata.Reader, error) {
+	bundle, err := archive.OpenBundle(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(bundle.Recording)
+	if err != nil {
+		return nil, err
+	}
+	r, err := perfdata.OpenFile(file, "the recording in "+path)
+	if err != nil {
+		_ = errors.Join(file.Close(), bundle.Close()) // the first error says more
+		return nil, err
+	}
+	r.Header().Bundle = bundle.Paths
+	return r, nil
+}

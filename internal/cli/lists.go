@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -89,12 +88,4 @@ func (l idList) Set(list string) error {
 		*l.ids = append(*l.ids, int32(id))
 	}
 	return err
-}
-
-func choose[V any](what, name string, known map[string]V) (V, error) {
-	value, ok := known[strings.ToLower(name)]
-	if !ok {
-		return value, fmt.Errorf("the %s are %s", what, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
-	}
-	return value, nil
 }

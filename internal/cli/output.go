@@ -92,3 +92,11 @@ func removeAtEnd(path string, fatal []os.Signal) (end func()) {
 		close(signals)
 	}
 }
+
+// besideRecording names the file that is made of a recording when the user names none.
+func besideRecording(path, suffix string) string {
+	if base := filepath.Base(path); path == "-" || base == "." || base == ".." || strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/") {
+		path = defaultRecording
+	}
+	return filepath.Clean(path) + suffix
+}

@@ -26,3 +26,21 @@ func eventsCalled(typed string, names []string) ([]string, error) {
 	}
 	return called, nil
 }
+
+// oneEventCalled returns nil for no name.
+func oneEventCalled(typed string, events []*perfdata.Event) (*perfdata.Event, error) {
+	if typed == "" {
+		return nil, nil
+	}
+	var names []string
+	for _, event := range events {
+		names = append(names, event.Name)
+	}
+	called, err := eventsCalled(typed, names)
+	if err != nil {
+		return nil, err
+	} else if len(called) > 1 {
+		return nil, usagef("%s may mean %s; write one of those", typed, strings.Join(called, " or "))
+	}
+	return events[slices.Index(names, called[0])], nil
+}

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/perfx/perfx/internal/capture"
-	"github.com/perfx/perfx/internal/cpulist"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/recorder"
 )
@@ -146,64 +144,4 @@ func (f *recordFlags) record(cmd *cobra.Command, workload []string, tell func(st
 	}
 	f.fleet.finish(cmd, &options, result, say)
 	return result, err
-}
-
-func describeRecording(say func(string, ...any), options *recorder.Options, r *recorder.Result) {
-	place := options.Output
-	if place == "-" {
-		place = "standard output"
-	} else if r.Files == 1 {
-		place = "1 file named " + place + ".TIME"
-	} else if r.Files > 0 {
-		place = fmt.Sprintf("%d files named %s.TIME", r.Files, place)
-	}
-	say("wrote %d samples to %s (%.2f MB)", r.Samples, place, float64(r.Size)/1e6)
-	if r.Stacks.Total() > 0 {
-		say("%s", r.Stacks.Summary())
-	}
-	if r.Waits != nil {
-		describeWaits(say, r.Waits)
-	}
-	if r.ReachedMaxSize {
-		say("stopped early, because the recording reached --max-size")
-	}
-	if r.Detached {
-		say("the kernel stopped the sampling when the command ran an unreadable or set-user-id program; run perfx itself as root, as in 'sudo perfx record ...'")
-	}
-	if r.LostSamples > 0 {
-		cause := "the kernel could not take them that often; use a lower -F or a higher -c"
-		if r.Overflowed {
-			cause = fmt.Sprintf("the buffers filled faster than they were read; enlarge them with -m %dK, or sample less often", 4*r.RingSize>>10)
-		}
-		say("lost %d samples (%.1f%%), because %s", r.LostSamples, 100*float64(r.LostSamples)/float64(r.LostSamples+r.Samples), cause)
-	}
-	if r.Unsampled > 0 {
-		say("%v of the command's %v of CPU time has no samples, as happens when its processes or threads end before their first; "+
-			"use a higher -F, or -a", r.Unsampled.Round(time.Millisecond), (r.User + r.System).Round(time.Millisecond))
-	}
-	if r.LostSideband > 0 {
-		say("lost %d records of mappings, names and forks, so some samples may be misplaced; record again when the machine is less busy", r.LostSideband)
-	}
-	if r.Throttles > 0 {
-		say("the kernel paused sampling %d times, because it took too much time; use a lower -F or a higher -c", r.Throttles)
-	}
-	if r.UserOnly {
-		hidden := "any time in the kernel"
-		if total := r.User + r.System; total >= 10*time.Millisecond { // the kernel splits it by ticks
-			hidden = fmt.Sprintf("%v in the kernel (%.0f%% of the CPU time)", r.System.Round(time.Millisecond), 100*float64(r.System)/float64(total))
-		}
-		say("sampled user code only, which hides %s; to see it, run as root or set kernel.perf_event_paranoid to 1", hidden)
-	}
-	if r.KernelHidden {
-		say("kernel samples will have no names, because /proc/kallsyms hides its addresses; 'perfx doctor' says how to show them")
-	}
-	if len(r.NewCPUs) > 0 {
-		say("CPUs %s came online during the recording and were not sampled; record again to include them", cpulist.Format(r.NewCPUs))
-	}
-	if r.NotNamed != nil {
-		say("put no function names in the file: %v; to read it on another machine, run 'perfx archive'", r.NotNamed)
-	}
-	if r.NotKept != nil {
-		say("kept no copy of %v; its samples will have names only while the same file can be found", r.NotKept)
-	}
 }

@@ -9,13 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
@@ -175,47 +173,6 @@ func (r *recording) close() {
 		_ = r.reader.Close() // nothing was written
 	}
 	r.reader = nil
-}
-
-// mergeHeader adds the events that no recording before had, and returns the merged number of each.
-func (in *recordings) mergeHeader(h *perfdata.Header) []int32 {
-	if in.Header == nil {
-		first := *h
-		in.Header, first.Events = &first, nil
-	} else {
-		mergeTimes(in.Header, h)
-	}
-	const privileges = abi.AttrExcludeUser | abi.AttrExcludeKernel
-	tracing := sync.OnceValue(func() []byte { return append([]byte{}, h.TracingData...) }) // the file will be closed
-	numbers, free := make([]int32, len(h.Events)), slices.Clone(in.Header.Events)
-	for i, event := range h.Events {
-		merged := counterpart(event, free)
-		if merged == nil || merged.Name != event.Name && (merged.Attr.Flags^event.Attr.Flags)&privileges != 0 {
-			added := *event
-			added.TracingData = tracing()
-			if added.Index, added.Leader = len(in.Header.Events), len(in.Header.Events); event.Leader < i {
-				added.Leader = int(numbers[event.Leader])
-			}
-			merged, in.Header.Events = &added, append(in.Header.Events, &added)
-		}
-		merged.Attr.SampleType |= event.Attr.SampleType // one recording with stacks is enough to show them
-		numbers[i], free = int32(merged.Index), slices.DeleteFunc(free, func(e *perfdata.Event) bool { return e == merged })
-	}
-	return numbers
-}
-
-// mergeTimes extends a header's span of time over another's. Without clocks to compare, it adds their lengths.
-func mergeTimes(all, h *perfdata.Header) {
-	if all.Clock.WallTime == 0 || h.Clock.WallTime == 0 || all.LastSample == 0 || h.LastSample == 0 {
-		all.LastSample += h.LastSample - min(h.FirstSample, h.LastSample)
-	} else {
-		first, last := all.Clock.Wall(all.FirstSample), all.Clock.Wall(all.LastSample)
-		all.FirstSample, all.LastSample = min(first, h.Clock.Wall(h.FirstSample)), max(last, h.Clock.Wall(h.LastSample))
-		all.Clock.Clock = all.Clock.WallTime // its times are now times of day
-	}
-	if h.Clock.WallTime == 0 {
-		all.Clock = perfdata.ClockData{}
-	}
 }
 
 // title names the input in a heading, with no directory.

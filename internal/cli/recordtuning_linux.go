@@ -1,18 +1,13 @@
 package cli
 
 import (
-	"fmt"
 	"runtime"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/capture"
-	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/recorder"
-	"github.com/perfx/perfx/internal/view/counts"
 	"github.com/perfx/perfx/internal/view/dump"
 )
 
@@ -61,21 +56,5 @@ func setRegisters(mask *uint64) func(string) error {
 			*mask |= bit
 		}
 		return nil
-	}
-}
-
-// describeStream is for -v.
-func describeStream(cmd *cobra.Command, stream *capture.Stream, verbosity int) {
-	var events []event.Event
-	for _, e := range stream.Events {
-		rate := fmt.Sprintf("every %d events", e.Attr.SamplePeriod)
-		if e.Attr.Has(abi.AttrFreq) {
-			rate = fmt.Sprintf("at %d Hz", e.Attr.SamplePeriod)
-		}
-		notice(cmd, "sampling %s %s, with %d descriptors", e.Name, rate, len(e.Descriptors))
-		events = append(events, e.Event)
-	}
-	if notice(cmd, "each CPU has a buffer of %d KB", stream.RingSize>>10); verbosity > 1 {
-		counts.Attrs(cmd.ErrOrStderr(), events)
 	}
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -31,22 +29,4 @@ func (f *switchFlags) resolve(events []*perfdata.Event) (*analyze.Switch, error)
 	on, onErr := oneEventCalled(f.on, events)
 	off, offErr := oneEventCalled(f.off, events)
 	return &analyze.Switch{On: on, Off: off, KeepEnds: f.keepEnds}, cmp.Or(onErr, offErr)
-}
-
-// oneEventCalled returns nil for no name.
-func oneEventCalled(typed string, events []*perfdata.Event) (*perfdata.Event, error) {
-	if typed == "" {
-		return nil, nil
-	}
-	var names []string
-	for _, event := range events {
-		names = append(names, event.Name)
-	}
-	called, err := eventsCalled(typed, names)
-	if err != nil {
-		return nil, err
-	} else if len(called) > 1 {
-		return nil, usagef("%s may mean %s; write one of those", typed, strings.Join(called, " or "))
-	}
-	return events[slices.Index(names, called[0])], nil
 }

@@ -4,24 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/perfx/perfx/internal/abi"
-	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/cpulist"
-	"github.com/perfx/perfx/internal/launch"
 	"github.com/perfx/perfx/internal/perfdata"
-	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/recorder"
 	"github.com/perfx/perfx/internal/view/text"
 	"github.com/perfx/perfx/internal/view/tui"
@@ -66,18 +60,6 @@ at each refresh, until the target exits or Ctrl-C.`,
 	}
 	f.register(cmd.Flags())
 	return cmd
-}
-
-// borrow adds some of the options that register defines. They lose their letters, unless NAME:LETTER gives one.
-func borrow(flags *pflag.FlagSet, names string, register func(*pflag.FlagSet)) {
-	all := pflag.NewFlagSet("", pflag.ContinueOnError)
-	register(all)
-	for _, word := range strings.Fields(names) {
-		name, letter, _ := strings.Cut(word, ":")
-		flag := all.Lookup(name)
-		flag.Shorthand = letter
-		flags.AddFlag(flag)
-	}
 }
 
 func (f *topFlags) register(flags *pflag.FlagSet) {
@@ -186,139 +168,4 @@ func (f *topFlags) run(cmd *cobra.Command) error {
 		return job.browse()
 	}
 	return job.print()
-}
-
-// topJob is one run of top.
-type topJob struct {
-	*topFlags
-	cmd     *cobra.Command
-	live    *recorder.Live
-	target  string
-	plan    *tablePlan
-	session *analyze.Session
-
-	zeroes, stopped atomic.Bool
-	notices         []string // they only grow, so that each is said once
-	updates         chan *tui.Snapshot
-	failure         error // final once updates is closed
-}
-
-func (j *topJob) prepare(r *perfdata.Reader, options *recorder.Options) (err error) {
-	if j.plan, err = j.table.plan(r.Header(), &j.reading); err != nil {
-		return err
-	}
-	if grain := &j.plan.grain; grain.Traits != 0 || grain.Traced != nil || grain.Quantum != 0 {
-		return usagef("top cannot sort by time, by branches or by the fields of tracepoints; use record, and then report")
-	}
-	if j.hideUser && j.live.UserOnly {
-		return errors.New("-U leaves nothing, because you may sample only user code; run as root, or set kernel.perf_event_paranoid to 1")
-	}
-	if j.live.UserOnly {
-		j.note("sampling user code only; to see the kernel, run as root or set kernel.perf_event_paranoid to 1")
-	}
-	if limit := capture.MaxFrequency(); options.Sampling.Frequency > limit {
-		j.note(fmt.Sprintf(frequencyLimited, limit))
-	}
-	j.plan.report.MaxRows = int(j.entries)
-	j.zeroes.Store(j.zero)
-	r.Header().ModTime = time.Time{} // the recording has no end yet
-	j.reading.finder.options.Mapped = j.live.File
-	j.session, err = j.reading.open(j.cmd, r, j.plan.stacks)
-	return err
-}
-
-func (j *topJob) note(notices ...string) {
-	for _, text := range notices {
-		if !slices.Contains(j.notices, text) {
-			j.notices = append(j.notices, text)
-		}
-	}
-}
-
-// follow sends snapshots to updates, and closes it after the last.
-func (j *topJob) follow(grain analyze.Grain) {
-	defer close(j.updates)
-	j.failure = j.session.Follow(analyze.Following{
-		Grain: grain, Interval: j.interval(), Zeroes: j.zeroes.Load,
-		Wanted: func(sampled *profile.Frame) bool {
-			if sampled.Mode.IsKernel() {
-				return !j.hideKernel
-			}
-			return !j.hideUser
-		},
-		Publish: func(refresh *analyze.Refresh) {
-			select {
-			case <-j.updates: // it was not wanted in time
-			default:
-			}
-			j.updates <- j.describe(refresh)
-		},
-	})
-}
-
-func (j *topJob) describe(refresh *analyze.Refresh) *tui.Snapshot {
-	status, lost := fmt.Sprintf("%d samples/s", int(math.Round(refresh.Rate))), refresh.Quality.Lost()
-	if refresh.Last && !j.stopped.Load() {
-		status = "target exited"
-		j.note("the target has exited")
-	}
-	if lost > 0 {
-		j.note("samples were lost; use larger buffers (-m) or a lower rate (-F)")
-	}
-	if refresh.Quality.Throttles > 0 {
-		j.note("the kernel throttled sampling, so the busiest code is under-counted; use a lower rate (-F)")
-	}
-	if advice := generatedCodeAdvice(refresh.Profile, refresh.Profile.Objects()); advice != "" {
-		j.note(advice)
-	}
-	j.note(j.session.Resolver.Finder.Warnings()...)
-	return &tui.Snapshot{Profile: refresh.Profile, Status: fmt.Sprintf("%s, %d lost", status, lost), Notices: slices.Clip(j.notices), Last: refresh.Last}
-}
-
-// stop ends the sampling, and waits for the pipeline.
-func (j *topJob) stop() error {
-	j.stopped.Store(true)
-	j.live.Stop()
-	for range j.updates {
-	}
-	return j.failure
-}
-
-func (j *topJob) browse() error {
-	options, err := browserOptions(j.target, j.session.Header, j.plan, &j.annotation)
-	if err != nil {
-		return err
-	}
-	options.Updates, options.Zeroes = j.updates, &j.zeroes
-	go j.follow(forBrowser(j.plan.grain, j.session.Header))
-	if first, more := <-j.updates; more {
-		err = tui.Run(options, first)
-	}
-	return cmp.Or(err, j.stop())
-}
-
-func (j *topJob) print() error {
-	signals, stopSignals := launch.Interrupts()
-	defer stopSignals()
-	report, said := j.plan.report, 0
-	report.MaxRows = cmp.Or(report.MaxRows, topTextRows)
-	go j.follow(j.plan.grain)
-	for {
-		select {
-		case <-signals:
-			j.stopped.Store(true)
-			j.live.Stop()
-		case snapshot, more := <-j.updates:
-			if !more {
-				return j.failure
-			}
-			report.Heading = j.cmd.CommandPath() + ": " + j.target + ", " + snapshot.Status
-			if err := report.Write(j.cmd.OutOrStdout(), snapshot.Tabulate(j.plan.query), j.session.Header.Events, 0); err != nil {
-				return cmp.Or(err, j.stop())
-			}
-			for ; said < len(snapshot.Notices); said++ {
-				notice(j.cmd, "%s", snapshot.Notices[said])
-			}
-		}
-	}
 }

@@ -1,12 +1,10 @@
 package export
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/perfx/perfx/internal/profile"
 )
@@ -199,13 +197,6 @@ func (t *track) periods(c *columns, name string, spell func(dst []byte, period u
 	})
 }
 
-func (s *subset) optional(id int32) int32 {
-	if id == none {
-		return none
-	}
-	return s.number(id)
-}
-
 func (w *trackWriter) appendFrames(c *columns) {
 	frame := func(i int) *frame { return &w.firefox.frames[w.frames.members[i]] }
 	c.table("frameTable", len(w.frames.members))
@@ -244,53 +235,4 @@ func (w *trackWriter) appendFunctions(c *columns) {
 	c.indexes("name", func(i int) int32 { return w.firefox.libraries.values[w.libraries.members[i]].name })
 	c.constant("host", "null")
 	c.constant("type", libraryResource)
-}
-
-// columns writes JSON objects of a length and of lists that long. The last is left open.
-type columns struct {
-	text   []byte
-	length int
-	open   bool
-}
-
-func (c *columns) table(name string, length int) {
-	if c.open {
-		c.text = append(c.text, '}')
-	}
-	c.text = strconv.AppendInt(append(c.text, `,"`+name+`":{"length":`...), int64(length), 10)
-	c.length, c.open = length, true
-}
-
-// list writes a column whose elements are each appended with a comma.
-func (c *columns) list(name string, elements func(dst []byte) []byte) {
-	c.text = append(bytes.TrimSuffix(elements(append(c.text, `,"`+name+`":[`...)), []byte(",")), ']')
-}
-
-func (c *columns) integers(name string, value func(i int) int64) {
-	c.list(name, func(dst []byte) []byte {
-		for i := range c.length {
-			dst = append(strconv.AppendInt(dst, value(i), 10), ',')
-		}
-		return dst
-	})
-}
-
-func (c *columns) indexes(name string, value func(i int) int32) {
-	c.list(name, func(dst []byte) []byte {
-		for i := range c.length {
-			switch index := value(i); {
-			case index == none:
-				dst = append(dst, "null,"...)
-			case index < 10:
-				dst = append(dst, '0'+byte(index), ',')
-			default:
-				dst = append(strconv.AppendInt(dst, int64(index), 10), ',')
-			}
-		}
-		return dst
-	})
-}
-
-func (c *columns) constant(name, value string) {
-	c.list(name, func(dst []byte) []byte { return append(dst, strings.Repeat(value+",", c.length)...) })
 }

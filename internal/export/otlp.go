@@ -132,13 +132,6 @@ func (w *otlpWriter) attribute(key string, value message) uint64 {
 	return w.entry(attributeTable, message(nil).number(otlpKey, w.text(key)).bytes(otlpValue, value))
 }
 
-func packed(numbers ...uint64) (list message) {
-	for _, n := range numbers {
-		list = list.element(n)
-	}
-	return list
-}
-
 func (w *otlpWriter) add(context *profile.Context, frames []int32, weight profile.Weight) {
 	const profileOverhead = 512
 	event := w.Header.Events[context.Event]

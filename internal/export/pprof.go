@@ -143,23 +143,6 @@ func (s *Sums) writeSamples(out io.Writer, paths *paths, labels []message) error
 	})
 }
 
-// rankFrames orders frames by object and address.
-func rankFrames(frames []profile.Frame) (places, byPlace []int32) {
-	return rank(frames, func(a, b *profile.Frame) int {
-		if a.Object != b.Object {
-			return cmp.Compare(a.Object, b.Object)
-		}
-		if a.Offset != b.Offset {
-			return cmp.Compare(a.Offset, b.Offset)
-		}
-		return cmp.Or(cmp.Compare(instruction(a), instruction(b)), cmp.Compare(a.Version, b.Version))
-	})
-}
-
-func (s *Sums) compareThreads(a, b *profile.Context) int {
-	return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Pid, b.Pid), cmp.Compare(a.Tid, b.Tid), strings.Compare(s.Comm(a), s.Comm(b)))
-}
-
 func (w *pprofWriter) text(s string) uint64 { return uint64(w.strings.id(safetext.Clean(s))) }
 
 func (w *pprofWriter) labels(c *profile.Context) (labels message) {
@@ -236,13 +219,6 @@ func (w *pprofWriter) appendMappings(m message, sites []profile.Site, samples []
 			w.text(hex.EncodeToString([]byte(object.BuildID))), hasFunctions, lines, lines, flag(w.Inlines))
 	}
 	return m
-}
-
-func flag(set bool) uint64 {
-	if set {
-		return 1
-	}
-	return 0
 }
 
 // appendTables lists the locations, whose ids are their places among the sites plus one, then their functions,

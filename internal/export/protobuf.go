@@ -68,3 +68,17 @@ func (m message) fields(values ...uint64) message {
 	}
 	return m
 }
+
+func flag(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func packed(numbers ...uint64) (list message) {
+	for _, n := range numbers {
+		list = list.element(n)
+	}
+	return list
+}

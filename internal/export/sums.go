@@ -1,7 +1,9 @@
 package export
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
@@ -22,4 +24,21 @@ func (s *Sums) columns() []int {
 		columns[event.Index] = column
 	}
 	return columns
+}
+
+// rankFrames orders frames by object and address.
+func rankFrames(frames []profile.Frame) (places, byPlace []int32) {
+	return rank(frames, func(a, b *profile.Frame) int {
+		if a.Object != b.Object {
+			return cmp.Compare(a.Object, b.Object)
+		}
+		if a.Offset != b.Offset {
+			return cmp.Compare(a.Offset, b.Offset)
+		}
+		return cmp.Or(cmp.Compare(instruction(a), instruction(b)), cmp.Compare(a.Version, b.Version))
+	})
+}
+
+func (s *Sums) compareThreads(a, b *profile.Context) int {
+	return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Pid, b.Pid), cmp.Compare(a.Tid, b.Tid), strings.Compare(s.Comm(a), s.Comm(b)))
 }

@@ -79,3 +79,13 @@ func room[List ~[]T, T any](list List, more int) List {
 	}
 	return append(make(List, 0, 2*len(list)+more), list...)
 }
+
+func (s *subset) optional(id int32) int32 {
+	if id == none {
+		return none
+	}
+	return s.number(id)
+}
+
+// none is an index that is written as null, or as -1.
+const none = -1
