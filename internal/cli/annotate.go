@@ -137,10 +137,14 @@ type annotateJob struct {
 	written, tooLight int
 }
 
+func (j *annotateJob) asksFor(function string) bool {
+	return j.symbol == "" || profile.IsCalled(function, j.symbol) || profile.BriefName(function) == j.symbol
+}
+
 // firstFunction returns the hottest function that was asked for and that has a listing, or nil.
 func (j *annotateJob) firstFunction(group text.Group) *annotation.Function {
 	for _, function := range j.annotator.Functions(group.Events) {
-		if j.symbol == "" || profile.IsCalled(function.Name, j.symbol) {
+		if j.asksFor(function.Name) {
 			if _, err := j.annotator.Annotate(function.Function, group.Events); err == nil {
 				return &function.Function
 			}
@@ -170,8 +174,8 @@ func (j *annotateJob) browse(session *analyze.Session, p *profile.Profile, group
 func (j *annotateJob) writeGroup(group text.Group, leader *perfdata.Event) error {
 	totals := j.annotator.Totals(group.Events)
 	for _, function := range j.annotator.Functions(group.Events) {
-		if j.symbol != "" && !profile.IsCalled(function.Name, j.symbol) {
-			j.others = append(j.others, function.Name)
+		if !j.asksFor(function.Name) {
+			j.others = append(j.others, profile.BriefName(function.Name))
 			continue
 		}
 		if !reaches(function.Weights, totals, j.percentLimit) {
@@ -244,7 +248,7 @@ func (j *annotateJob) whyNotFound(p *profile.Profile) error {
 		return fmt.Errorf("%s in %s has no samples of its own that pass the filters; it may be inlined or spend its time in callees, and 'perfx report --no-children' lists the functions that have some",
 			j.symbol, uses[at].Object.ShortName)
 	}
-	hint := "'perfx report' lists the functions, and 'perfx symbols' the objects that lack names"
+	hint := "if it was inlined, annotate its caller; 'perfx report' lists the functions, and 'perfx symbols' the objects that lack names"
 	if near := safetext.Nearest(j.symbol, j.others, suggestions); len(near) > 0 {
 		hint = "the nearest with samples: " + strings.Join(near, ", ")
 	}

@@ -163,8 +163,12 @@ func (p *flamePage) draw(height int) (string, []string) {
 			name, width := p.graph.name(b.node), b.end-b.start
 			if width < 4 {
 				name = ""
-			} else if len(name) >= width && !strings.ContainsAny(name, "[<") { // a Go package's path says least
-				name = name[strings.LastIndex(name, "/")+1:]
+			} else if len(name) >= width {
+				for _, name = range profile.ShorterNames(name) {
+					if columnsOf(name) < width {
+						break
+					}
+				}
 			}
 			l.pad(b.start-(p.width-l.room), plain)
 			l.cell("▏"+name, width, p.styleOf(b.node, depth < outer))

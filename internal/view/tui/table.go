@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/view/text"
 )
@@ -163,6 +164,13 @@ func (p *tablePage) addCells(l *line, c *columns, share float64, cell func(at in
 			l.pad(width-columnsOf(text), plain)
 			l.add(text, s)
 			l.pad(1, plain)
+		case at == len(c.widths)-1 && p.shown.report.Layout.Shown[at].Name == profile.KeySymbol:
+			mode, name, found := strings.Cut(text, "] ")
+			if found {
+				l.add(mode+"] ", s)
+				text = name
+			}
+			l.add(p.nameIn(text, l.room), s)
 		case at == len(c.widths)-1:
 			l.add(scrolled(text, p.left), s)
 		default:
@@ -256,7 +264,16 @@ func (p *tablePage) drawTwig(c *columns, e *entry, l *line) {
 	// The deepest levels of a tree would otherwise leave no room for names.
 	indent := strings.Repeat("│ ", min(e.indent, max(l.room/4, 1)))
 	l.add(indent+e.marker(), p.theme.dim)
-	l.add(scrolled(e.frame.label, p.left), p.theme.source)
+	l.add(p.nameIn(e.frame.label, l.room), p.theme.source)
+}
+
+// nameIn gives a name that does not fit in brief, since a template's may start with hundreds of letters of types.
+// Scrolling shows it whole.
+func (p *tablePage) nameIn(name string, room int) string {
+	if p.left == 0 && columnsOf(name) > room {
+		return profile.BriefName(name)
+	}
+	return scrolled(name, p.left)
 }
 
 func (p *tablePage) detail() string {

@@ -78,7 +78,7 @@ func (g *Graph) addFunction(f function) int32 {
 	case f.Kind == kindCommand || f.Kind == kindJIT: // these follow no one language's rules
 		f.Labels = []string{f.Name}
 	default:
-		f.Labels = labels(f.Name)
+		f.Labels = profile.ShorterNames(f.Name)
 	}
 	g.Functions = append(g.Functions, f)
 	return int32(len(g.Functions) - 1)
