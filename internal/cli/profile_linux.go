@@ -3,11 +3,14 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -69,7 +72,7 @@ func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result 
 	if err != nil {
 		return err
 	}
-	p, err := session.Profile(analyze.Grain{})
+	p, err := session.Profile(analyze.Grain{Detail: profile.Detail{Inlines: true}})
 	if err != nil {
 		return err
 	}
@@ -78,9 +81,10 @@ func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result 
 		f.quality = append(f.quality, session.Quality.Unwound.Summary())
 	}
 	s := summary.Summary{Title: profileTitle(session.Header, result)}
-	s.Quality = slices.Concat(f.quality, judgeProfile(p, result), session.Resolver.Finder.Warnings())
+	s.Width, _, _ = term.GetSize(int(os.Stdout.Fd()))
+	s.Quality = slices.Concat(f.quality, f.judgeWaiting(p, session.Header, result), judgeProfile(p, result), session.Resolver.Finder.Warnings())
 	if result.Samples > 0 {
-		s.Next = nextSteps(f.options.Output, reading.wall)
+		s.Next = nextSteps(f.options.Output, reading.wall, runsGo(p) && !result.UserOnly)
 		if page, err := writePageBeside(cmd, f.options.Output, reading.wall); err != nil {
 			notice(cmd, "there is no flame graph: %v", err)
 		} else {
@@ -110,16 +114,40 @@ func judgeProfile(p *profile.Profile, result *recorder.Result) (notes []string) 
 	case result.Samples < fewSamples:
 		notes = append(notes, "so few samples give only rough shares; profile a longer run, or raise the rate with -F")
 	}
-	if busy := float64(result.User+result.System) / float64(result.Elapsed); result.Waits == nil && busy > 0 && busy < waitingShare {
-		notes = append(notes, fmt.Sprintf("it mostly waited, and ran on a CPU for only %.0f%% of the time; add --off-cpu to see where it waited", 100*busy))
-	}
 	if len(p.Samples) > 0 {
 		notes = append(notes, cmp.Or(nameGap(p), "at least 99% of the samples have a function name"))
 	}
 	return notes
 }
 
-func nextSteps(path string, wall bool) []summary.Step {
+// judgeWaiting says when the time that the user is looking for may not be in the profile.
+func (f *profileFlags) judgeWaiting(p *profile.Profile, header *perfdata.Header, result *recorder.Result) (notes []string) {
+	if result.Waits == nil {
+		ran, known := result.User+result.System, result.User+result.System > 0
+		if !known && f.target.chosen.HasTasks() && header.Events[0].Attr.IsClock() && result.LostSamples == 0 {
+			ran, known = time.Duration(p.Tabulate(profile.Query{}).Table([]int32{0}).Totals[0].Period), true
+		}
+		busy := float64(ran) / float64(result.Elapsed)
+		if !known || busy >= waitingShare {
+			return nil
+		}
+		notes = append(notes, fmt.Sprintf("it ran on a CPU for only %.0f%% of the time, so it mostly waited, or the machine was busy; add --off-cpu to see which, and where", 100*busy))
+	}
+	if runsGo(p) {
+		notes = append(notes, "a goroutine that waits for a mutex, a channel, a timer or the network blocks no thread, so --off-cpu shows only idle threads for it; "+
+			"'go tool trace' has those waits, and --off-cpu has the ones in files, other system calls and C")
+	}
+	return notes
+}
+
+func runsGo(p *profile.Profile) bool {
+	return slices.ContainsFunc(p.Places, func(place profile.Place) bool {
+		name := strings.TrimSuffix(place.Symbol.Name, ".abi0")
+		return name == "runtime.goexit" || name == "runtime.mcall" || name == "runtime.mstart"
+	})
+}
+
+func nextSteps(path string, wall, goroutines bool) []summary.Step {
 	var input string
 	if path != defaultRecording {
 		input = " -i " + shellquote.Join(path)
@@ -127,8 +155,11 @@ func nextSteps(path string, wall bool) []summary.Step {
 	steps := []summary.Step{
 		{Command: "perfx report" + input + " --no-children", Purpose: "each function, and who calls it"},
 		{Command: "perfx report" + input + " --percent-limit 1", Purpose: "the call tree from the top"},
-		{Command: "perfx report" + input + " --no-children -g none -s srcline", Purpose: "the hottest source lines"},
+		{Command: "perfx report" + input + " -g none -s srcline", Purpose: "source lines, with what they call"},
 		{Command: "perfx annotate" + input + " --percent-limit 5", Purpose: "the hottest instructions"},
+	}
+	if wall && goroutines {
+		steps = slices.Insert(steps, 0, summary.Step{Command: "perfx report" + input + " --wall -x -p goexit", Purpose: "the same without Go's idle threads"})
 	}
 	if wall {
 		steps = slices.Insert(steps, 0, summary.Step{Command: "perfx report" + input + " --wall", Purpose: "running and waiting time together"})

@@ -19,6 +19,7 @@ const (
 )
 
 // pathSums adds up call paths as they are shown: from the leaf, with each function once, and of the kernel's only the leaf.
+// What a standard library inlines is left out, so that a path reaches the program's own code.
 type pathSums struct {
 	forest  *profile.Forest
 	periods map[string]uint64
@@ -55,11 +56,12 @@ func (s *pathSums) add(node *profile.Node, path []string) {
 	path = slices.Clone(path)
 	for _, frame := range node.Frames {
 		value := &s.forest.Label(frame)[0]
-		name := fit(profile.FunctionLabel(value), pathNameWidth)
+		name := fitFunction(value.Text, pathNameWidth)
 		if value.Text == "" {
 			name = "[" + fit(strings.Trim(value.Scope, "[]"), pathNameWidth) + "]"
 		}
 		switch {
+		case value.Inlined && isStandard(value.Text):
 		case len(path) > 0 && value.Mode.IsKernel(), slices.Contains(path, name):
 			path = elide(path)
 		case len(path) >= pathLength:
@@ -78,9 +80,14 @@ func (s *pathSums) add(node *profile.Node, path []string) {
 	s.count(elide(path), scattered)
 }
 
+func isStandard(function string) bool {
+	namespace, _, found := strings.Cut(strings.TrimLeft(function, "<"), "::")
+	return found && slices.Contains([]string{"std", "__gnu_cxx", "core", "alloc"}, namespace)
+}
+
 // elide ends a path with the mark of functions left out.
 func elide(path []string) []string {
-	if path[len(path)-1] == elided {
+	if len(path) == 0 || path[len(path)-1] == elided {
 		return path
 	}
 	return append(path, elided)

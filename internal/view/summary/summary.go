@@ -3,6 +3,7 @@
 package summary
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -14,8 +15,8 @@ import (
 
 // What fits on one screen.
 const (
-	screenWidth   = 100
-	functionWidth = 56
+	narrowest     = 60
+	widest        = 100
 	objectWidth   = 24
 	mostFunctions = 8
 	mostPaths     = 4
@@ -28,6 +29,7 @@ const (
 type Summary struct {
 	Title   string
 	Event   int32 // the one to summarize
+	Width   int   // of the terminal; zero if there is none
 	Quality []string
 	Next    []Step
 }
@@ -41,11 +43,12 @@ type page struct {
 	profile *profile.Profile
 	event   int32
 	total   uint64
+	width   int
 }
 
 // Write prints the summary of a profile.
 func (s *Summary) Write(out io.Writer, p *profile.Profile) error {
-	page := &page{profile: p, event: s.Event}
+	page := &page{profile: p, event: s.Event, width: min(max(cmp.Or(s.Width, widest), narrowest), widest)}
 	page.paragraph("", s.Title)
 	if functions := page.table(true, profile.KeySymbol); len(functions.Rows) > 0 {
 		page.heading("Where the time went")
@@ -110,15 +113,19 @@ func (p *page) shares(title, key string) {
 
 func (p *page) functions(table *profile.Table) {
 	rows, width := p.leading(table, mostFunctions), len("Function")
-	names := make([]string, len(rows))
+	names, objects, objectsWidth := make([]string, len(rows)), make([]string, len(rows)), len("Object")
 	for i := range rows {
-		names[i] = fit(profile.FunctionLabel(table.Value(&rows[i], 0)), functionWidth)
+		objects[i] = fit(table.Value(&rows[i], 0).Scope, objectWidth)
+		objectsWidth = max(objectsWidth, utf8.RuneCountInString(objects[i]))
+	}
+	for i := range rows {
+		names[i] = fitFunction(profile.FunctionLabel(table.Value(&rows[i], 0)), p.width-len("  100.0%  100.0%    ")-objectsWidth)
 		width = max(width, utf8.RuneCountInString(names[i]))
 	}
 	fmt.Fprintf(p, "  %6s  %6s  %-*s  %s\n", "Self", "Total", width, "Function", "Object")
 	for i := range rows {
-		stat, object := &rows[i].Stats[0], fit(table.Value(&rows[i], 0).Scope, objectWidth)
-		fmt.Fprintf(p, "  %5.1f%%  %5.1f%%  %-*s  %s\n", p.percent(stat.Period), p.percent(stat.Children), width, names[i], object)
+		stat := &rows[i].Stats[0]
+		fmt.Fprintf(p, "  %5.1f%%  %5.1f%%  %-*s  %s\n", p.percent(stat.Period), p.percent(stat.Children), width, names[i], objects[i])
 	}
 }
 
@@ -134,7 +141,7 @@ func (p *page) fill(first, later, separator string, pieces []string) {
 	for i, piece := range pieces {
 		if i > 0 {
 			piece = separator + piece
-			if utf8.RuneCountInString(line+piece) > screenWidth {
+			if utf8.RuneCountInString(line+piece) > p.width {
 				p.WriteString(line + "\n")
 				line, piece = later, piece[1:]
 			}
@@ -142,6 +149,14 @@ func (p *page) fill(first, later, separator string, pieces []string) {
 		line += piece
 	}
 	p.WriteString(line + "\n")
+}
+
+// fitFunction gives up a name's type arguments before any of the name itself.
+func fitFunction(name string, width int) string {
+	if utf8.RuneCountInString(name) > width {
+		name = profile.BriefName(name)
+	}
+	return fit(name, width)
 }
 
 // fit cleans a name, and shortens it in the middle, since both ends of a qualified name matter.
