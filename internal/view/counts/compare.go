@@ -53,7 +53,11 @@ func verdict(command *compare.Command, tolerance float64) string {
 	case compare.Same:
 		return fmt.Sprintf("same. Its wall time is within %g%% of #1's.", tolerance)
 	case compare.Inconclusive:
-		return fmt.Sprintf("inconclusive. Its wall time changed by anything from %s; a longer --duration or a quieter machine narrows that.", interval(c))
+		text := fmt.Sprintf("inconclusive. Its wall time changed by anything from %s.\n    A longer --duration or a quieter machine narrows that.", interval(c))
+		if cpu := command.Measures[1].Change; cpu != nil && (cpu.Verdict == compare.Faster || cpu.Verdict == compare.Slower) {
+			text += fmt.Sprintf("\n    By CPU time it is %s: %s (%s).", cpu.Verdict, difference(cpu, cpu.Estimate), interval(cpu))
+		}
+		return text
 	}
 	return fmt.Sprintf("%s. It takes %.3g times as long as #1: %s (%s).", command.Verdict, 1+c.Estimate/100, difference(c, c.Estimate), interval(c))
 }
@@ -72,7 +76,7 @@ func median(m *compare.Measure) string {
 	case m.Absent != "":
 		return "<" + m.Absent + ">"
 	case m.AtMost:
-		return fmt.Sprintf("at most %.1f MB", math.Ceil(m.Median/1e5)/10)
+		return fmt.Sprintf("≤ %.1f MB", math.Ceil(m.Median/1e5)/10)
 	case m.Unit == compare.Bytes:
 		return withCommas(fmt.Sprintf("%.1f MB", m.Median/1e6))
 	case m.Unit == compare.Seconds && m.Median < 1:
