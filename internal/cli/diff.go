@@ -45,6 +45,7 @@ func newDiffCommand() *cobra.Command {
 		Long: "Compare recordings with the first, function by function. With no files, compare perf.data.old with perf.data;\n" +
 			"with one, compare perf.data.old with that file.",
 		Example: `  perfx diff
+  perfx diff --children
   perfx diff before.data after.data
   perfx diff -c ratio -p -s comm,dso a.data b.data c.data`,
 		RunE: f.run,
@@ -59,7 +60,7 @@ func (f *diffFlags) register(flags *pflag.FlagSet) {
 	shared.Lookup("comms").Shorthand, shared.Lookup("cpu").Shorthand = "C", "" // -c is taken, as in perf
 	shared.Lookup("time").Usage += "; a colon starts the next file's"
 	shared.VisitAll(func(flag *pflag.Flag) {
-		if flag.Name != "inline" && flag.Name != "max-stack" {
+		if flag.Name != "max-stack" {
 			flags.AddFlag(flag)
 		}
 	})
@@ -69,6 +70,7 @@ func (f *diffFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.table.sort, "sort", "s", defaultDiffSort, "make a row for each value of these `keys`, as in report")
 	flags.StringVar(&f.table.percentage, "percentage", "absolute", "give shares of all samples (absolute), or of those that pass the filters (relative)")
 	flags.IntVarP(&f.diff.Order, "order", "o", 1, "order the rows by the column of the file with this `number`; 0 is the baseline")
+	flags.BoolVar(&f.table.children, "children", false, "count what each function called too; needs recordings made with -g")
 	flags.BoolVarP(&f.diff.Periods, "period", "p", false, "add columns with the sums of the periods")
 	flags.BoolVarP(&f.diff.Formulas, "formula", "F", false, "add a column that shows the arithmetic")
 	flags.BoolVarP(&f.diff.BaselineOnly, "baseline-only", "b", false, "show only the rows that both the baseline and another file have")
@@ -89,6 +91,7 @@ func (f *diffFlags) check(paths []string) error {
 	}
 	f.diff.Files, f.diff.Quiet, f.diff.Verbose = paths, f.reading.quiet, f.reading.verbose > 0
 	f.table.sort = listAfter(defaultDiffSort, f.table.sort)
+	f.reading.style.OnlyNames = f.table.children // rows that are merged later would each count the same callee
 	// Seconds belong to one file each. A lone percentage applies to all.
 	if f.times = strings.Split(f.reading.times, ":"); len(f.times) == 1 && strings.Contains(f.times[0], "%") {
 		f.times = slices.Repeat(f.times, len(paths))
@@ -105,8 +108,8 @@ func (f *diffFlags) check(paths []string) error {
 		return usagef("--sort takes the keys that make rows, such as comm,dso,symbol, and no sums; -o and -c order the rows")
 	case f.diff.CyclesHistory && !f.comparesCycles():
 		return usagef("--cycles-hist goes with -c cycles")
-	case f.comparesCycles() && (f.table.sort != defaultDiffSort || f.diff.Formulas):
-		return usagef("-c cycles lists the blocks of each function, so it takes neither -s nor -F")
+	case f.comparesCycles() && (f.table.sort != defaultDiffSort || f.diff.Formulas || f.table.children):
+		return usagef("-c cycles lists the blocks of each function, so it takes neither -s nor -F, nor --children")
 	case len(f.times) > len(paths):
 		return usagef("--time has more parts than there are files")
 	case first >= 0 && slices.Contains(paths[first+1:], "-"):
@@ -145,10 +148,19 @@ func (f *diffFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := f.diff.Write(cmd.OutOrStdout(), f.differences(cmd, files, events)); err != nil {
 		return err
 	}
+	if f.hidesCallers(headers) {
+		f.remark(cmd, "each row counts only its own samples; --children adds what it called, to find the caller behind a change")
+	}
 	for _, file := range files {
 		err = cmp.Or(err, f.finish(cmd, file))
 	}
 	return err
+}
+
+// hidesCallers reports whether a person is shown less than the recordings could tell.
+func (f *diffFlags) hidesCallers(headers []*perfdata.Header) bool {
+	isFlat := func(h *perfdata.Header) bool { return !slices.ContainsFunc(h.Events, analyze.HasStacks) }
+	return !f.table.flags.Changed("children") && f.diff.Separator == "" && !f.comparesCycles() && !slices.ContainsFunc(headers, isFlat)
 }
 
 func (f *diffFlags) open(cmd *cobra.Command, file *compared, number int) (err error) {
@@ -160,6 +172,9 @@ func (f *diffFlags) open(cmd *cobra.Command, file *compared, number int) (err er
 	}
 	if file.plan, err = f.table.plan(file.reader.Header(), &f.reading); err != nil {
 		return err
+	}
+	if f.table.children && !file.plan.query.Children {
+		return errors.New("--children needs stacks; record with -g")
 	}
 	file.plan.grain.Blocks, f.diff.Layout = f.comparesCycles(), file.plan.report.Layout
 	f.diff.Layout.HideFixed(&f.reading.filter, false)
@@ -188,6 +203,9 @@ func (f *diffFlags) differences(cmd *cobra.Command, files []*compared, events []
 		a := profile.Align(files[0].Profile, file.Profile, file.Style)
 		for _, name := range slices.Sorted(maps.Keys(a.Objects)) {
 			f.remark(cmd, "comparing %s of %s with %s, which has the same functions", name, file.path, a.Objects[name])
+		}
+		if file.plan.grain.Detail.Lines {
+			a.MatchLines(files[0].Profile, file.Profile, file.Style)
 		}
 		alignments = append(alignments, a)
 	}

@@ -103,7 +103,7 @@ func (f *flamegraphFlags) run(cmd *cobra.Command) error {
 		if f.baseline == "" {
 			return f.write(cmd, sampledEvents(current.Header), current)
 		}
-		before := inputFlags{path: f.baseline, force: f.input.force}
+		before := inputFlags{path: f.baseline, force: f.input.force, label: f.baseline + ": "}
 		return before.readAll(cmd, &f.reading, func(baseline *recordings) error {
 			diff := diffFlags{reading: f.reading}
 			events, err := diff.matchEvents(cmd, []string{f.baseline, f.input.name()}, []*perfdata.Header{baseline.Header, current.Header})

@@ -23,6 +23,7 @@ type inputFlags struct {
 	path  string
 	more  []string // with registerSeveral
 	force bool
+	label string // starts each of readAll's notices, where a command has two inputs
 }
 
 func (f *inputFlags) register(flags *pflag.FlagSet) {

@@ -77,7 +77,7 @@ func (f *inputFlags) readAll(cmd *cobra.Command, reading *readingFlags, use func
 	err := use(in)
 	if err == nil && !reading.quiet {
 		for _, text := range in.notices() {
-			notice(cmd, "%s", text)
+			notice(cmd, "%s%s", f.label, text)
 		}
 	}
 	// After an error, another goroutine may still be reading a live pipe.

@@ -19,6 +19,7 @@ type Alignment struct {
 	functions map[function]string
 	comms     map[string]string
 	rebuilt   map[string]bool // objects whose addresses mean something else in the baseline
+	lines     map[string]formerLine
 }
 
 type function struct{ object, name string }
@@ -108,7 +109,7 @@ func onlyIn[V any](these, others map[string]V) (names []string) {
 
 // Align matches what each of two profiles has, and the other seems to lack.
 func Align(baseline, other *Profile, style Style) *Alignment {
-	a := &Alignment{map[string]string{}, map[function]string{}, map[string]string{}, map[string]bool{}}
+	a := &Alignment{Objects: map[string]string{}, functions: map[function]string{}, comms: map[string]string{}, rebuilt: map[string]bool{}}
 	olds, news := baseline.inventories(style), other.inventories(style)
 	a.matchObjects(olds, news)
 	suffix := copySuffix()
@@ -189,6 +190,8 @@ func (a *Alignment) Identity(key *Key, v Value) Value {
 	case KeySymbol:
 		// Only the name outlives a rebuild, so all the code that has none counts as one function.
 		return Value{Text: a.function(&v), Mode: v.Mode, Inlined: v.Inlined}
+	case KeyLine:
+		v.Text = cmp.Or(a.lines[v.Text].text, v.Text)
 	case KeySymbolPlus:
 		if v.Text == "" && a.rebuilt[v.Scope] {
 			v.Scope += "\x00rebuilt"

@@ -48,6 +48,7 @@ func Differ(tables []*Table, alignments []*Alignment, relative bool) *Difference
 			d.Rows[id].add(table, at, row)
 		}
 	}
+	d.showMovedLines(tables[len(tables)-1])
 	d.Deviations = deviationsFor(len(d.Rows) * (len(tables) - 1))
 	return d
 }
@@ -59,7 +60,7 @@ func deviationsFor(comparisons int) float64 {
 
 func (m *Match) add(table *Table, at int, row *Row) {
 	values := table.values(row)
-	m.Weights[at].Add(row.Stats[0].Weight)
+	m.Weights[at].Add(table.compared(&row.Stats[0]))
 	// Rows come in no order, so of those that merge, the least is kept.
 	if m.Rows[at] != nil && compareTuples(values, table.values(m.Rows[at])) > 0 {
 		return
@@ -67,6 +68,16 @@ func (m *Match) add(table *Table, at int, row *Row) {
 	if m.Rows[at] = row; !slices.ContainsFunc(m.Rows[:at], func(r *Row) bool { return r != nil }) {
 		m.Values = values
 	}
+}
+
+// compared is a row's own weight or, with children, that of what it called too. A Stat does not count those samples,
+// so their number is taken from their period.
+func (t *Table) compared(s *Stat) Weight {
+	if !t.Children {
+		return s.Weight
+	}
+	total := t.Totals[0]
+	return Weight{Count: uint64(math.Ceil(float64(s.Children) * float64(total.Count) / float64(max(total.Period, 1)))), Period: s.Children}
 }
 
 func (t *Table) values(row *Row) []Value {

@@ -45,6 +45,7 @@ type Style struct {
 	ObjectPaths bool // an object's whole path, not its short name
 	SourcePaths bool // a source file's whole path
 	Nanoseconds bool
+	OnlyNames   bool // functions of one name are one, inlined or not, and so is all code that has none
 }
 
 // Key is something that samples are sorted by. Its value comes from a context, from its trait, from a site, or
@@ -131,6 +132,10 @@ func objectValue(s Site, style Style) Value { return Value{Text: s.ObjectName(st
 func symbolValue(s Site, style Style) Value {
 	v := Value{Text: s.Function(s.Depth), Scope: s.ObjectName(style.ObjectPaths), Mode: s.Mode, Inlined: s.IsInlined()}
 	switch {
+	case style.OnlyNames && v.Text == "":
+		v.Scope, v.Inlined = "", false
+	case style.OnlyNames:
+		v.Inlined = false
 	case v.Text == "":
 		v.Number = s.Relative(s.Offset)
 	case !v.Inlined && !s.merged:
@@ -162,6 +167,7 @@ func formatSymbol(v *Value, _ Style) string {
 }
 
 func offsetValue(s Site, style Style) Value {
+	style.OnlyNames = false
 	v := symbolValue(s, style)
 	if v.Text != "" {
 		v.Number = s.Offset - s.Symbol.Start
