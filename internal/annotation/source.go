@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,7 @@ import (
 	"time"
 
 	"github.com/perfx/perfx/internal/locate"
-	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/safefile"
 	"github.com/perfx/perfx/internal/symbol"
 	"github.com/perfx/perfx/internal/timeline"
 )
@@ -132,24 +133,18 @@ func hasMD5(content, want []byte) bool {
 	return bytes.Equal(same[:], want) || bytes.Equal(unix[:], want)
 }
 
-func (s *sources) read(name string) ([]byte, time.Time, error) {
-	file, err := object.OpenRegular(name)
-	if err != nil {
-		return nil, time.Time{}, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, time.Time{}, err
-	}
-	if info.Size() > min(maxSourceSize, maxSourcesSize-s.size) {
-		return nil, time.Time{}, errSourceTooLarge
-	}
-	s.size += info.Size()
-	// Only as much as the size says: files under /proc say 0, and some of them block.
-	content := make([]byte, info.Size())
-	_, err = io.ReadFull(file, content)
-	return content, info.ModTime(), err
+func (s *sources) read(name string) (content []byte, modified time.Time, err error) {
+	err = safefile.Use(name, func(file *os.File, info fs.FileInfo) error {
+		if info.Size() > min(maxSourceSize, maxSourcesSize-s.size) {
+			return errSourceTooLarge
+		}
+		s.size += info.Size()
+		// Only as much as the size says: files under /proc say 0, and some of them block.
+		content, modified = make([]byte, info.Size()), info.ModTime()
+		_, err := io.ReadFull(file, content)
+		return err
+	})
+	return content, modified, err
 }
 
 // SourceText returns the text of one line of an object's source, and a note if the file is missing or in doubt.

@@ -3,22 +3,22 @@ package archive
 
 import (
 	"archive/tar"
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"strings"
 	"time"
 
-	"github.com/dsnet/compress/bzip2"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/safefile"
 	"github.com/perfx/perfx/internal/timeline"
 )
 
@@ -59,24 +59,18 @@ func Write(out io.Writer, name string, fill func(*Writer) error) (err error) {
 
 // AddRecording makes the archive a bundle.
 func (w *Writer) AddRecording(name string) error {
-	file, err := os.Open(name)
-	if err != nil {
+	return safefile.Use(name, func(file *os.File, info fs.FileInfo) error {
+		// Readers compare this time with those of other files, so it keeps its fraction.
+		header := &tar.Header{Name: recordingName, Mode: 0o600, Size: info.Size(), ModTime: info.ModTime(), Format: tar.FormatPAX}
+		if err := w.tar.WriteHeader(header); err != nil {
+			return err
+		}
+		_, err := io.CopyN(w.tar, file, info.Size())
+		if errors.Is(err, io.EOF) {
+			return fmt.Errorf("%s shrank while it was read", name)
+		}
 		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	// Readers compare this time with those of other files, so it keeps its fraction.
-	header := &tar.Header{Name: recordingName, Mode: 0o600, Size: info.Size(), ModTime: info.ModTime(), Format: tar.FormatPAX}
-	if err := w.tar.WriteHeader(header); err != nil {
-		return err
-	}
-	if _, err = io.CopyN(w.tar, file, info.Size()); errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s shrank while it was read", name)
-	}
-	return err
+	})
 }
 
 // AddObject adds the files that are found for an object, and counts those that the archive did not have yet.
@@ -126,38 +120,4 @@ func (w *Writer) add(header *tar.Header) error {
 	}
 	w.added[header.Name], header.ModTime = true, w.now
 	return w.tar.WriteHeader(header)
-}
-
-// bzip2Block is the most that bzip2 sorts at once, so cutting there costs no compression.
-const bzip2Block = 900_000
-
-// bzip2Writer compresses on every core, as a series of streams. Every bzip2 reader takes that as one.
-type bzip2Writer struct{ *bufio.Writer }
-
-func newBzip2Writer(out io.Writer) bzip2Writer {
-	const blocksAtOnce = 4 // for each worker
-	streams := &bzip2Streams{parallel.NewPrinter(out), make([]*bzip2.Writer, parallel.Workers())}
-	return bzip2Writer{bufio.NewWriterSize(streams, blocksAtOnce*bzip2Block*parallel.Workers())}
-}
-
-func (w bzip2Writer) Close() error { return w.Flush() }
-
-type bzip2Streams struct {
-	printer     *parallel.Printer
-	compressors []*bzip2.Writer // by worker
-}
-
-func (s *bzip2Streams) Write(data []byte) (int, error) {
-	return len(data), s.printer.Print((len(data)+bzip2Block-1)/bzip2Block, func(dst []byte, worker, index int) []byte {
-		// None of this can fail: the level is valid, and the output is memory.
-		out := bytes.NewBuffer(dst)
-		if s.compressors[worker] == nil {
-			s.compressors[worker], _ = bzip2.NewWriter(out, &bzip2.WriterConfig{Level: bzip2.BestCompression})
-		}
-		compressor := s.compressors[worker]
-		_ = compressor.Reset(out)
-		_, _ = compressor.Write(data[index*bzip2Block : min(len(data), (index+1)*bzip2Block)])
-		_ = compressor.Close()
-		return out.Bytes()
-	})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perfx/perfx/internal/perfdata"
-	"github.com/perfx/perfx/internal/symlink"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 // writePrivate writes a result to a file that only its owner can read, or for "-" to standard output.
@@ -31,7 +31,7 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 	// A link is followed only if the user named it. One that bears a name of our choosing is replaced.
 	if named := cmd.Flags().Lookup("output"); named != nil && named.Changed && named.Value.String() == path && !isDescriptor {
 		var err error
-		if path, err = symlink.Follow(path); err != nil {
+		if path, err = safefile.Follow(path); err != nil {
 			return err
 		}
 	}

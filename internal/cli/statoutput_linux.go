@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfx/perfx/internal/symlink"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 func (f *statFlags) openOutput(cmd *cobra.Command) (io.Writer, error) {
@@ -28,7 +28,7 @@ func (f *statFlags) openOutput(cmd *cobra.Command) (io.Writer, error) {
 	case f.output == "/dev/stdout": // opened again, a redirected file would lose what the workload wrote
 		return cmd.OutOrStdout(), nil
 	}
-	path, err := symlink.Follow(f.output)
+	path, err := safefile.Follow(f.output)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/perfx/perfx/internal/counting"
 	"github.com/perfx/perfx/internal/event"
 	"github.com/perfx/perfx/internal/launch"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 // DefaultEvents are counted where the machine has them.
@@ -54,14 +55,11 @@ func (o *Options) Run() (Outcome, error) {
 		return Outcome{}, err
 	}
 	defer null.Close()
-	stderr, err := os.CreateTemp("", "perfx-compare-")
+	stderr, err := safefile.Nameless("perfx-compare-")
 	if err != nil {
 		return Outcome{}, fmt.Errorf("%w; set TMPDIR to a folder that you can write to", err)
 	}
 	defer stderr.Close()
-	if err := os.Remove(stderr.Name()); err != nil {
-		return Outcome{}, err
-	}
 	s := session{Options: o, argv: commandLines(o.Commands), counting: counting.Options{
 		Layout: counting.Layout{MergeCores: true}, Events: o.Events, Signals: o.Signals, Runs: 1, Pre: o.Pre,
 		Command: launch.Command{Stdin: null, Stdout: null, Stderr: stderr},

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 // SystemPath is the file for all users.
@@ -85,7 +87,7 @@ func read(path string) (*document, fs.FileInfo, error) {
 	if err != nil {
 		return &document{}, nil, nil
 	}
-	if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != 0 && owner != os.Geteuid() && info.Mode()&fs.ModeDevice == 0 {
+	if owner := safefile.Owner(info); owner != 0 && owner != os.Geteuid() && info.Mode()&fs.ModeDevice == 0 {
 		return nil, nil, fmt.Errorf("%s: %w", path, errForeign)
 	}
 	file, err := os.Open(path)
@@ -132,14 +134,12 @@ func Set(path string, mode fs.FileMode, entries []Entry) error {
 }
 
 func replace(path string, mode fs.FileMode, text string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".perfconfig-*")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	err := safefile.WriteWhole(path, ".perfconfig-", func(draft *os.File) error {
+		_, err := draft.WriteString(text)
+		return errors.Join(err, draft.Chmod(mode), draft.Sync())
+	})
+	if errno, ok := errors.AsType[syscall.Errno](err); ok { // without the draft's name
+		return fmt.Errorf("cannot write %s: %w", path, errno)
 	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return err
 }

@@ -1,14 +1,11 @@
 package locate
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,14 +14,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/perfx/perfx/internal/kallsyms"
-	"github.com/perfx/perfx/internal/object"
-	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 const (
 	cacheName = ".debug"
 	linkDir   = ".build-id"
+	// draftPrefix starts the name of a file that is still being written.
+	draftPrefix = ".partial-"
 )
 
 // ErrNoCache reports a write to a Cache with no Dir.
@@ -89,115 +86,6 @@ func (c Cache) Lookup(id string, part Part) (string, bool) {
 	return "", false
 }
 
-// AddFile copies an ELF file that was mapped at path, and returns its id, also if only the copy failed.
-// It never makes a hard link, which an overwrite in place would change.
-func (c Cache) AddFile(path string, file *os.File) (id string, err error) {
-	image, err := object.Map(file)
-	if err != nil {
-		return "", err
-	}
-	defer image.Close()
-	err = parallel.Guard(func() error {
-		id = Identify(image)
-		part := PartELF
-		if !image.HasCode() {
-			if part = PartDebug; image.BuildID == nil {
-				return fmt.Errorf("%s is a debug file with no build id; add the program that links to it", path)
-			}
-		}
-		// Of two files with one id, the smaller is the stripped one.
-		if held, ok := c.Lookup(id, part); ok {
-			if info, err := os.Stat(held); err == nil && stat(info).Nlink == 1 && info.Size() >= image.Info.Size() &&
-				(image.BuildID == nil || verifyCopy(held, id) == nil) {
-				return nil
-			}
-		}
-		return c.store(path, id, part, func(temporary *os.File) error {
-			if _, err := file.Seek(0, io.SeekStart); err != nil {
-				return err
-			}
-			if _, err := io.Copy(temporary, file); err != nil {
-				return err
-			}
-			return verifyCopy(temporary.Name(), id)
-		})
-	})
-	return id, err
-}
-
-// AddWithDebug copies the ELF file at an absolute path, and whichever of its debug, .dwp and dwz files this machine has.
-// It returns what it added.
-func (c Cache) AddWithDebug(path string) ([]Entry, error) {
-	file, err := object.OpenRegular(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	id, err := c.AddFile(path, file)
-	if err != nil {
-		return nil, err
-	}
-	added := []Entry{{id, path}}
-	found := NewFinder(Options{}, Origin{}).Find(Identity{Path: path, BuildID: id})
-	for _, p := range found.debugParts() {
-		if p.Part == PartDebug && p.ID == id && found.Code == nil {
-			continue // that is the file itself
-		}
-		if err = errors.Join(err, c.Add(p.Path, p.ID, p.Part, bytes.NewReader(p.Data))); !SameID(p.ID, id) {
-			added = append(added, p.Entry)
-		}
-	}
-	return added, err
-}
-
-func verifyCopy(path, id string) error {
-	copied, err := object.Open(path)
-	if err != nil {
-		return err
-	}
-	defer copied.Close()
-	if !SameID(Identify(copied), id) {
-		return errors.New("it changed while it was being copied")
-	}
-	return nil
-}
-
-// showsAddresses reads a kallsyms file as far as its first function.
-func showsAddresses(path string) bool {
-	file, err := object.OpenRegular(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		if line, ok := kallsyms.ParseLine(lines.Bytes()); ok && line.Type == 'T' {
-			return line.Address != 0
-		}
-	}
-	return false
-}
-
-// AddVDSO keeps the running kernel's vDSO, and returns its id.
-func (c Cache) AddVDSO() (id string, err error) {
-	file, err := RunningVDSO()
-	if err != nil {
-		return "", err
-	}
-	id = Identify(file)
-	if _, ok := c.Lookup(id, PartVDSO); ok {
-		return id, nil
-	}
-	return id, c.Add(VDSOName, id, PartVDSO, bytes.NewReader(file.Data))
-}
-
-// Add stores one part of an object as it is given.
-func (c Cache) Add(path, id string, part Part, content io.Reader) error {
-	return c.store(path, id, part, func(temporary *os.File) error {
-		_, err := io.Copy(temporary, content)
-		return err
-	})
-}
-
 // EntryPaths returns an object's directory and the link to it, relative to a cache, and the link's target.
 func EntryPaths(path, id string) (dir, link, target string) {
 	name := hex.EncodeToString([]byte(id))
@@ -215,7 +103,9 @@ func (c Cache) OpenPart(path, id string, part Part) (file *os.File, err error) {
 }
 
 func (c Cache) store(path, id string, part Part, write func(*os.File) error) error {
-	return c.inEntry(path, id, func(dir string) error { return writeWhole(filepath.Join(dir, string(part)), write) })
+	return c.inEntry(path, id, func(dir string) error {
+		return safefile.WriteWhole(filepath.Join(dir, string(part)), draftPrefix, write)
+	})
 }
 
 // inEntry makes an object's directory, and keeps it from being removed while work runs.
@@ -262,19 +152,6 @@ func linkDirectory(target, link string) error {
 		return err
 	}
 	return os.Rename(temporary, link)
-}
-
-// writeWhole creates or replaces an owner-only file, which appears only when it is complete.
-func writeWhole(path string, write func(*os.File) error) error {
-	temporary, err := os.CreateTemp(filepath.Dir(path), ".partial-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary.Name())
-	if err := errors.Join(write(temporary), temporary.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temporary.Name(), path)
 }
 
 // lock keeps removals apart from additions, which would lose their directories.
@@ -342,4 +219,19 @@ func (c Cache) Remove(match func(Entry) bool) ([]Entry, error) {
 		}
 	}
 	return entries, err
+}
+
+// ParseEntryPath is the reverse of EntryPaths for the path of a part, and says whether it is one.
+func ParseEntryPath(name string) (entry Entry, part Part, ok bool) {
+	dir, last := filepath.Dir(name), filepath.Base(name)
+	switch part = Part(last); part {
+	case PartELF, PartDebug, PartVDSO, PartKallsyms, PartPerfMap, PartJITDump, PartPackage:
+		dir, last = filepath.Dir(dir), filepath.Base(dir)
+	default:
+		// Before 4.8, perf named the one file by its id.
+		part = cmp.Or(map[string]Part{KernelName: PartKallsyms, VDSOName: PartVDSO}[dir], PartELF)
+	}
+	const shortestID = 4
+	id, err := hex.DecodeString(last)
+	return Entry{string(id), dir}, part, err == nil && len(id) >= shortestID && len(id) <= 2*idSize && !strings.HasPrefix(dir+"/", linkDir+"/")
 }

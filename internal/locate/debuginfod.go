@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 const (
@@ -113,7 +114,7 @@ func (d *Debuginfod) fetch(f *Found, id, kind, path string) error {
 			failure = cause.(error)
 			continue
 		}
-		err := writeWhole(path, func(file *os.File) error { return d.ask(server, f.Path, id, kind, file) })
+		err := safefile.WriteWhole(path, draftPrefix, func(file *os.File) error { return d.ask(server, f.Path, id, kind, file) })
 		if err == nil {
 			return nil
 		}

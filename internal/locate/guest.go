@@ -13,6 +13,7 @@ import (
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 const (
@@ -57,7 +58,7 @@ func (f *Finder) guestMappings(pid int32, symbols, modules string) (maps []abi.M
 	kernel := abi.Mmap{}
 	if pid != AnyGuest {
 		who, name = fmt.Sprint("guest ", pid), fmt.Sprintf("[guest.kernel.kallsyms.%d]", pid)
-		notes, _ := readText(filepath.Join(f.options.guestRoot(pid), "sys/kernel/notes"), maxKernelNotes)
+		notes, _ := safefile.Read(filepath.Join(f.options.guestRoot(pid), "sys/kernel/notes"), maxKernelNotes)
 		kernel.BuildID = object.NoteBuildID(notes, binary.NativeEndian)
 	}
 	if modules != "" {
@@ -87,7 +88,7 @@ func describePath(path string, err error) error {
 }
 
 func moduleMappings(path string) (maps []abi.Mmap, err error) {
-	text, err := readText(path, maxModuleList)
+	text, err := safefile.Read(path, maxModuleList)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/perfx/perfx/internal/jit"
-	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 const (
@@ -75,7 +75,7 @@ func (f *Found) readJIT(part Part, parse func(io.Reader) (*jit.Code, error), ori
 	candidates := f.cached(InJITMap, f.BuildID, part)
 	copies := len(candidates)
 	if notes := f.cached(InJITMap, f.BuildID, part.Rejected()); copies == 0 && len(notes) > 0 {
-		reason, _ := readText(notes[0].path, maxJITNote)
+		reason, _ := safefile.Read(notes[0].path, maxJITNote)
 		f.Reject(original.Path, errors.New(string(reason)))
 		return nil, Source{}
 	}
@@ -88,7 +88,7 @@ func (f *Found) readJIT(part Part, parse func(io.Reader) (*jit.Code, error), ori
 		candidates = append(candidates, f.rooted(InJITMap, filepath.Base(original.Path)))
 	}
 	for i, c := range candidates {
-		file, err := object.OpenRegular(c.path)
+		file, err := safefile.OpenRegular(c.path)
 		if err != nil {
 			f.Reject(c.path, err)
 			continue

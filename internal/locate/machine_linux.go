@@ -14,6 +14,7 @@ import (
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 // RunningVDSO returns the vDSO that this kernel gives to processes of its own word size.
@@ -111,7 +112,7 @@ func sameGeneration(path string, recorded uint64) bool {
 	if recorded == 0 {
 		return true
 	}
-	file, err := object.OpenRegular(path)
+	file, err := safefile.OpenRegular(path)
 	if err != nil {
 		return false
 	}

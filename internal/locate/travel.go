@@ -2,18 +2,14 @@ package locate
 
 import (
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/perfx/perfx/internal/jit"
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 // Packed is one file of a cache, on its way to another machine.
@@ -41,7 +37,7 @@ func (f *Found) filedUnder(id string) string {
 func (f *Found) Parts(jitdump *Identity) (parts []Packed, err error) {
 	addText := func(path, id string, part Part, source Source, limit int64) {
 		if source.Place != Nowhere {
-			text, failure := readText(source.Path, limit)
+			text, failure := safefile.Read(source.Path, limit)
 			parts, err = append(parts, Packed{Entry{f.filedUnder(id), path}, part, text}), errors.Join(err, failure)
 		}
 	}
@@ -97,70 +93,4 @@ func (f *Found) codePart() Part {
 		return PartVDSO
 	}
 	return PartELF
-}
-
-// ParseEntryPath is the reverse of EntryPaths for the path of a part, and says whether it is one.
-func ParseEntryPath(name string) (entry Entry, part Part, ok bool) {
-	dir, last := filepath.Dir(name), filepath.Base(name)
-	switch part = Part(last); part {
-	case PartELF, PartDebug, PartVDSO, PartKallsyms, PartPerfMap, PartJITDump, PartPackage:
-		dir, last = filepath.Dir(dir), filepath.Base(dir)
-	default:
-		// Before 4.8, perf named the one file by its id.
-		part = cmp.Or(map[string]Part{KernelName: PartKallsyms, VDSOName: PartVDSO}[dir], PartELF)
-	}
-	const shortestID = 4
-	id, err := hex.DecodeString(last)
-	return Entry{string(id), dir}, part, err == nil && len(id) >= shortestID && len(id) <= 2*idSize && !strings.HasPrefix(dir+"/", linkDir+"/")
-}
-
-// Import stores a part that comes from an archive, and reports whether it did. It writes nothing outside the cache,
-// whatever links are in it. A part that the cache has is replaced only by a larger ELF file with the same id.
-func (c Cache) Import(entry Entry, part Part, size int64, content io.Reader) (added bool, err error) {
-	if c.Dir == "" {
-		return false, ErrNoCache
-	}
-	if err := c.confine(entry); err != nil {
-		return false, fmt.Errorf("%w; if that is a link that leads out of the cache, remove it or use another --buildid-dir", err)
-	}
-	held, isHeld := c.Lookup(entry.ID, part)
-	if info, err := os.Stat(held); isHeld && (err != nil || info.Size() >= size || part != PartELF && part != PartDebug) {
-		return false, nil
-	}
-	errKeep := errors.New("the cache's copy stays")
-	err = c.store(entry.Path, entry.ID, part, func(temporary *os.File) error {
-		if _, err := io.Copy(temporary, content); err != nil || !isHeld || verifyCopy(temporary.Name(), entry.ID) == nil {
-			return err
-		}
-		return errKeep
-	})
-	if errors.Is(err, errKeep) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// confine checks that an entry's directory and link lie inside the cache.
-func (c Cache) confine(entry Entry) error {
-	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(c.Dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	dir, link, _ := EntryPaths(entry.Path, entry.ID)
-	// A link's target is relative, so it leads where it should only from a real directory.
-	for _, parent := range []string{linkDir, filepath.Dir(link)} {
-		if info, err := root.Lstat(parent); err == nil && !info.IsDir() {
-			return fmt.Errorf("%s is not a directory", filepath.Join(c.Dir, parent))
-		}
-	}
-	for _, path := range []string{dir, link} {
-		if _, err := root.Stat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/perfx/perfx/internal/object"
 	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/safefile"
 	"github.com/perfx/perfx/internal/testenv"
 )
 
@@ -131,7 +132,7 @@ func TestOnlyRegularFilesAreOpened(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, path := range []string{s.Path("fifo"), s.Dir, os.DevNull} {
-		if _, err := object.Open(path); !errors.Is(err, object.ErrNotRegular) {
+		if _, err := object.Open(path); !errors.Is(err, safefile.ErrNotRegular) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}

@@ -8,42 +8,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/safefile"
 )
-
-// ErrNotRegular reports a path that names a directory, FIFO, socket or device.
-var ErrNotRegular = errors.New("not a regular file")
-
-// OpenRegular opens a path that came from a recording. Anything but a regular file is refused without being
-// opened, because opening a FIFO blocks and opening a device can act on it.
-func OpenRegular(path string) (*os.File, error) {
-	if err := regular(path)(os.Stat(path)); err != nil {
-		return nil, err
-	}
-	// The path may have changed since: do not block, and look again.
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	if err := regular(path)(file.Stat()); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
-
-func regular(path string) func(fs.FileInfo, error) error {
-	return func(info fs.FileInfo, err error) error {
-		if err == nil && !info.Mode().IsRegular() {
-			return &fs.PathError{Op: "open", Path: path, Err: ErrNotRegular}
-		}
-		return err
-	}
-}
 
 // Open maps the ELF file at a path, or inflates it if it is a compressed module.
 // Code that reads the result's bytes must run under parallel.Guard.
 func Open(path string) (*File, error) {
-	file, err := OpenRegular(path)
+	file, err := safefile.OpenRegular(path)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 // DefaultSpoolSize is the most bytes that wait on disk for one endpoint.
@@ -53,22 +55,16 @@ func (s spool) add(compressed []byte, samples uint64) error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(s.dir, draftPrefix)
-	if err != nil {
-		return err
-	}
 	hash := sha256.Sum256(compressed)
 	path := filepath.Join(s.dir, fmt.Sprintf(entryName, hash[:8], samples))
-	_, err = draft.Write(compressed)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
+	err := safefile.WriteWhole(path, draftPrefix, func(draft *os.File) error {
+		_, err := draft.Write(compressed)
+		return errors.Join(err, draft.Sync())
+	})
+	if err == nil {
+		_ = os.Remove(path + refusedSuffix)
 	}
-	if err != nil {
-		_ = os.Remove(draft.Name())
-		return err
-	}
-	_ = os.Remove(path + refusedSuffix)
-	return nil
+	return err
 }
 
 // entries lists our own files, the oldest first.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 const standardInput = "standard input"
@@ -93,14 +94,11 @@ func (r *Reader) mapFile(file *os.File, size int64) error {
 
 // spool replaces a stream by a mapped copy of it.
 func (r *Reader) spool() error {
-	file, err := os.CreateTemp("", "perfx-input-")
+	file, err := safefile.Nameless("perfx-input-")
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := os.Remove(file.Name()); err != nil {
-		return err
-	}
 	size, err := io.Copy(file, io.MultiReader(bytes.NewReader(r.input.data), r.input.source))
 	if err != nil {
 		return err

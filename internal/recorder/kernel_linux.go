@@ -1,7 +1,6 @@
 package recorder
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"os"
@@ -70,23 +69,9 @@ func (k *keeper) appendGuestMaps(dst []byte, maps []abi.Mmap) []byte {
 	return dst
 }
 
-// liveSymbols visits the lines of the running kernel's kallsyms, and reads no further than it is asked to.
-func liveSymbols(yield func(kallsyms.Line) bool) {
-	file, err := os.Open("/proc/kallsyms")
-	if err != nil {
-		return
-	}
-	defer file.Close()
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		if line, ok := kallsyms.ParseLine(lines.Bytes()); ok && !yield(line) {
-			return
-		}
-	}
-}
-
 // KernelAddress returns where the kernel starts, or 0 if it does not say.
 func KernelAddress() uint64 {
-	for symbol := range liveSymbols {
+	for symbol := range locate.RunningSymbols() {
 		if string(symbol.Name) == textSymbol {
 			return symbol.Address
 		}
@@ -113,7 +98,7 @@ func kernelSize(start uint64) uint64 {
 	if first != 0 && last > first {
 		return last + 1 - first
 	}
-	for symbol := range liveSymbols {
+	for symbol := range locate.RunningSymbols() {
 		if (symbol.Type == 't' || symbol.Type == 'T') && len(symbol.Module) == 0 {
 			last = max(last, symbol.Address)
 		}
@@ -161,7 +146,7 @@ func nameBPFCode(functions []perfdata.BPFFunction) (code []abi.Ksymbol) {
 		return nil
 	}
 	names := map[uint64]string{}
-	for symbol := range liveSymbols {
+	for symbol := range locate.RunningSymbols() {
 		if string(symbol.Module) == "bpf" {
 			names[symbol.Address] = string(symbol.Name)
 		}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/perfx/perfx/internal/perfdata"
-	"github.com/perfx/perfx/internal/symlink"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 // output is where a recording goes. A regular file is written under a hidden name until the workload has
@@ -36,7 +36,7 @@ func openOutput(path string) (*output, error) {
 	o := &output{path: path}
 	if path != "-" {
 		var err error
-		if o.path, err = symlink.Follow(path); err != nil {
+		if o.path, err = safefile.Follow(path); err != nil {
 			return nil, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/object"
 	"github.com/perfx/perfx/internal/parallel"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 // maxAncestors bounds the search for a living process in the mount namespace of one that has ended.
@@ -41,7 +42,7 @@ func (k *keeper) reach(m *abi.Mmap) (reached, error) {
 	}
 	failure := errGone
 	for _, route := range append(routes, name) {
-		file, err := object.OpenRegular(route)
+		file, err := safefile.OpenRegular(route)
 		if err != nil {
 			if route == name && !errors.Is(err, fs.ErrNotExist) {
 				failure = cause(err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/perfx/perfx/internal/cursor"
 	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/safefile"
 )
 
 // Targets returns a function that names what the object's code refers to by an address: the symbol that covers it and
@@ -75,7 +76,7 @@ func (t *Table) GeneratedCode(function Symbol, version uint32, limit uint64) []b
 		return nil
 	}
 	load := x.load(function.Start, version)
-	file, err := object.OpenRegular(t.Source.Path)
+	file, err := safefile.OpenRegular(t.Source.Path)
 	if err != nil {
 		return nil
 	}

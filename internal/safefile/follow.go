@@ -1,12 +1,10 @@
-// Package symlink finds the file that a write through a symbolic link is meant for.
-package symlink
+package safefile
 
 import (
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
 // maxLinks is the kernel's limit on the links in one path.
@@ -48,7 +46,6 @@ func Follow(path string) (string, error) {
 
 func isPlanted(link fs.FileInfo, dir string) bool {
 	const shared = fs.ModeSticky | 0o002
-	owner := func(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 	parent, err := os.Stat(dir)
-	return err != nil || parent.Mode()&shared == shared && owner(link) != os.Geteuid() && owner(link) != owner(parent)
+	return err != nil || parent.Mode()&shared == shared && Owner(link) != os.Geteuid() && Owner(link) != Owner(parent)
 }
