@@ -40,24 +40,21 @@ type Node struct {
 type Forest struct {
 	table   *Table
 	options TreeOptions
-	labels  *grouping
-	least   float64 // the smallest period that is shown, unless Relative
+	*paths
+	least float64 // the smallest period that is shown, unless Relative
 
-	frames []int32     // every sample's path, as labels, and then endOfPath
-	ends   []int32     // beside frames, with Histories
 	starts [][][]start // by part of the samples, and then by row id
 
 	listsSamples bool // each endOfPath is followed by its sample's index
 }
-
-const endOfPath = -1
 
 // start is where one sample's path begins in one row's tree.
 type start struct{ frame, sample int32 }
 
 // Forest gathers the paths of those rows whose trees have anything above the threshold.
 func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
-	f := &Forest{table: t, options: options, labels: t.groupSites(options.Keys, t.Style)}
+	f := &Forest{table: t, options: options}
+	f.paths = f.sharedPaths()
 	if !options.Relative {
 		f.least = float64(options.Whole) * options.Threshold / 100
 	}
@@ -70,24 +67,10 @@ func (t *Table) Forest(rows []Row, options TreeOptions) *Forest {
 	for site, group := range t.sites.of {
 		g.wantedFrames[t.siteFrames[site]] = g.wantedFrames[t.siteFrames[site]] || g.wantedSites[group]
 	}
-	parts := min(parallel.Workers(), maxParts)
-	if options.Histories {
-		parts = 1 // their ends are one list
-	}
-	bound, firstFrames := func(part int) int { return len(t.Samples) * part / parts }, make([]int, parts+1)
-	for part := range parts {
-		firstFrames[part+1] = firstFrames[part] + t.pathFrames(t.Samples[bound(part):bound(part+1)])
-	}
-	f.frames, f.starts = make([]int32, firstFrames[parts]), make([][][]start, parts)
-	_ = parallel.Each(parts, func(_, part int) error { // nothing here can fail
-		f.starts[part] = g.gather(bound(part), bound(part+1), firstFrames[part])
-		return nil
-	})
+	f.starts = make([][][]start, min(parallel.Workers(), maxParts))
+	t.eachPart(len(f.starts), func(part, from, to int) { f.starts[part] = g.gather(from, to) })
 	return f
 }
-
-// maxParts bounds the workers that gather paths, since each needs a list for every row.
-const maxParts = 4
 
 // gathering says which rows have trees, and which sites and frames lead to them.
 type gathering struct {
@@ -96,9 +79,9 @@ type gathering struct {
 	wantedSites, wantedFrames []bool
 }
 
-// gather writes the paths of some samples into the forest's frames from an index on, and returns their starts by row id.
-func (g *gathering) gather(from, to, firstFrame int) [][]start {
-	t, frames := g.table, g.frames[:firstFrame]
+// gather returns the starts of some samples by row id.
+func (g *gathering) gather(from, to int) [][]start {
+	t := g.table
 	rowIDs := rowIndex{all: t.rowIDs.all, recent: make([]recentRow, t.sites.count)} // all has every row, so it is only read
 	starts := make([][]start, len(rowIDs.all.pairs))
 	for _, row := range g.rows {
@@ -106,61 +89,52 @@ func (g *gathering) gather(from, to, firstFrame int) [][]start {
 		starts[row.id] = make([]start, 0, min(share+share/4+1, row.Stats[0].stacks))
 	}
 	given := make([]int32, len(starts)) // by row id, one more than its last sample
+	// A row that is on a path more than once gets the place that comes first.
 	give := func(s scope, site int32, at start) {
-		if id := rowIDs.intern(s, site); starts[id] != nil && given[id] <= at.sample {
+		switch id := rowIDs.intern(s, site); {
+		case starts[id] == nil:
+		case given[id] <= at.sample:
 			given[id], starts[id] = at.sample+1, append(starts[id], at)
+		default:
+			last := &starts[id][len(starts[id])-1]
+			last.frame = min(last.frame, at.frame)
 		}
 	}
-	isWanted := func(frame FrameID) bool { return g.wantedFrames[frame] }
-	var sites []int32
 	for i := from; i < to; i++ {
 		sample := &t.Samples[i]
 		stack := t.Stack(sample.Stack)
 		s, kept := t.scopeOf(sample, stack)
-		// The trees that start at a few rows need only the samples that pass through those.
-		if !kept || len(stack) == 1 || t.column(sample) != 0 || g.options.FromRow && !slices.ContainsFunc(stack[1:], isWanted) {
+		if !kept || len(stack) == 1 || t.column(sample) != 0 {
 			continue
-		}
-		first := len(frames)
-		frames = append(g.appendPath(frames, stack[1:], g.labels.of), endOfPath)
-		if g.options.Histories {
-			g.ends = append(g.appendEnds(g.ends, sample), -1)
 		}
 		own := t.sites.of[t.ownSite(stack[0])]
 		if !g.options.FromRow {
-			if give(s, own, start{int32(first), int32(i)}); !t.Children {
+			if give(s, own, start{g.firsts[i], int32(i)}); !t.Children {
 				continue
 			}
 		}
-		sites = g.appendPath(sites[:0], stack[1:], t.sites.of)
-		for depth, site := range sites {
-			if g.wantedSites[site] && (t.Children || site == own) {
-				give(s, site, start{int32(first + depth), int32(i)})
+		leaf, step := g.firsts[i], int32(1)
+		if g.options.CallerFirst {
+			leaf, step = g.firsts[i+1]-2, -1
+		}
+		counted, depth := 1, int32(0) // the sites of the frames before this one
+		for at := 1; at < len(stack); at++ {
+			if !g.wantedFrames[stack[at]] {
+				continue
 			}
+			for _, frame := range stack[counted:at] {
+				depth += t.firstSite[frame+1] - t.firstSite[frame]
+			}
+			for _, site := range t.sites.of[t.firstSite[stack[at]]:t.firstSite[stack[at]+1]] {
+				if g.wantedSites[site] && (t.Children || site == own) {
+					give(s, site, start{leaf + step*depth, int32(i)})
+				}
+				depth++
+			}
+			counted = at + 1
 		}
 	}
 	return starts
-}
-
-// pathFrames is the size of some samples' paths together.
-func (p *Profile) pathFrames(samples []Sample) (total int) {
-	for i := range samples {
-		stack := p.Stack(samples[i].Stack)
-		if total += len(stack); len(p.siteFrames) > len(p.Frames) {
-			for _, frame := range stack[1:] {
-				total += int(p.ownSite(frame) - p.firstSite[frame])
-			}
-		}
-	}
-	return total
-}
-
-func (f *Forest) appendPath(dst []int32, chain []FrameID, values []int32) []int32 {
-	start := len(dst)
-	if dst = f.table.appendSites(dst, chain, values); f.options.CallerFirst {
-		slices.Reverse(dst[start:])
-	}
-	return dst
 }
 
 // Labels is the number of distinct labels.

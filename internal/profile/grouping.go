@@ -59,7 +59,28 @@ func (p *Profile) groupContexts(keys []*Key, style Style) *grouping {
 	return g
 }
 
+// siteKeys tells apart the groupings of a profile's sites.
+type siteKeys struct {
+	names string
+	style Style
+}
+
+// groupSites returns a grouping that is shared, and must not be changed.
 func (p *Profile) groupSites(keys []*Key, style Style) *grouping {
+	id := siteKeys{style: style}
+	for _, key := range keys {
+		id.names += key.Name + ","
+	}
+	return p.groupings.Get(id, func() *grouping { return p.newSiteGrouping(keys, style) })
+}
+
+// extensible returns a copy that can take more tuples.
+func (g grouping) extensible() *grouping {
+	g.values, g.ids.slots = slices.Clip(g.values), slices.Clone(g.ids.slots)
+	return &g
+}
+
+func (p *Profile) newSiteGrouping(keys []*Key, style Style) *grouping {
 	g, tuple := newGrouping(len(p.siteFrames), len(keys)), make([]Value, len(keys))
 	perAddress := slices.ContainsFunc(keys, func(k *Key) bool { return k.perAddress })
 	var (

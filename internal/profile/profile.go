@@ -27,6 +27,8 @@ type Profile struct {
 	// A site is one function at one frame. A frame's sites are consecutive, the innermost first.
 	firstSite  []int32 // by FrameID, with one more at the end
 	siteFrames []FrameID
+	groupings  parallel.Memo[siteKeys, *grouping]
+	paths      parallel.Memo[pathsKey, *paths]
 }
 
 // Site is one function at one frame: the frame's own, or one that is inlined there.

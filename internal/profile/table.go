@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/parallel"
 )
 
 // Query says how to make tables of a profile.
@@ -115,7 +116,7 @@ func (t *Tabulator) matchParents() {
 			matches[group] = t.parents.intern([]Value{{Text: function.Text}})
 		}
 	}
-	t.parentOf = functions.of
+	t.parentOf = make([]int32, len(functions.of))
 	for site, function := range functions.of {
 		t.parentOf[site] = matches[function]
 	}
@@ -169,62 +170,39 @@ func (t *Tabulator) scopeOf(sample *Sample, stack []FrameID) (s scope, kept bool
 
 // Table sums the samples of some events, side by side. The rows are in no order.
 func (t *Tabulator) Table(events []int32) *Table {
-	table := &Table{Tabulator: t, Events: events, Totals: make([]Weight, len(events)), Kept: make([]Weight, len(events))}
+	table := &Table{Tabulator: t, Events: events}
 	table.columns = slices.Repeat([]int{-1}, int(slices.Max(events))+1)
 	for column, event := range events {
 		table.columns[event] = column
 	}
-	const blockRows = 64
-	var (
-		stats   [][]Stat // in blocks, which growing does not copy
-		charged []int    // by row, one more than the last sample that was charged to it
-		callers []int32
-	)
-	table.rowIDs.recent = make([]recentRow, t.sites.count)
-	for i := range t.Samples {
-		sample := &t.Samples[i]
-		column := table.column(sample)
-		if column < 0 {
-			continue
-		}
-		stack := t.Stack(sample.Stack)
-		table.Totals[column].Add(sample.Weight)
-		s, kept := t.scopeOf(sample, stack)
-		if !kept {
-			continue
-		}
-		table.Kept[column].Add(sample.Weight)
-		// The sample's own site goes last, so that it is charged first, and with the whole depth.
-		if callers = callers[:0]; t.Children {
-			callers = t.appendSites(callers, stack[1:], t.sites.of)
-		}
-		callers = append(callers, t.sites.of[t.ownSite(stack[0])])
-		for depth, site := range slices.Backward(callers) {
-			id := uint(table.rowIDs.intern(s, site))
-			if id == uint(len(charged)) {
-				if charged = append(grown(charged), 0); id%blockRows == 0 {
-					stats = append(stats, make([]Stat, blockRows*len(events)))
-				}
-			}
-			if charged[id] == i+1 {
-				continue // recursion counts once
-			}
-			stat := &stats[id/blockRows][int(id%blockRows)*len(events)+column]
-			if depth == len(callers)-1 {
-				stat.addSelf(sample.Weight, t.Frames[stack[0]].Mode)
-			}
-			charged[id], stat.Children, stat.stacks = i+1, stat.Children+sample.Period, stat.stacks+1
-			stat.Depth = max(stat.Depth, uint64(min(depth+1, len(callers)-1)))
-		}
+	chargers := make([]*charger, 1)
+	if t.Children && len(t.Samples) >= leastShared {
+		chargers = make([]*charger, min(parallel.Workers(), maxParts))
 	}
-	table.Rows = make([]Row, len(charged))
+	t.eachPart(len(chargers), func(part, from, to int) { chargers[part] = table.charge(t.Samples[from:to]) })
+	charger := chargers[0]
+	for _, other := range chargers[1:] {
+		charger.merge(other)
+	}
+	table.Totals, table.Kept, table.rowIDs, table.Rows = charger.totals, charger.kept, charger.rowIDs, make([]Row, len(charger.onPath))
 	for id, pair := range table.rowIDs.all.pairs {
 		table.Rows[id] = Row{
-			Stats: stats[id/blockRows][id%blockRows*len(events):][:len(events)],
+			Stats: charger.statsOf(int32(id)),
 			id:    int32(id), context: int32(pair[0] >> 32), parent: int32(pair[0]), site: int32(pair[1]),
 		}
 	}
 	return table
+}
+
+// Copy returns a table whose rows can be sorted, dropped and given latencies without changing this one's.
+func (t *Table) Copy() *Table {
+	other, stats := *t, make([]Stat, 0, len(t.Rows)*len(t.Events))
+	other.Rows, other.rowIDs.recent = slices.Clone(t.Rows), slices.Clone(t.rowIDs.recent)
+	for i := range other.Rows {
+		stats = append(stats, other.Rows[i].Stats...)
+		other.Rows[i].Stats = stats[i*len(t.Events):]
+	}
+	return &other
 }
 
 func (t *Table) column(sample *Sample) int {
@@ -246,6 +224,12 @@ func (s *Stat) addSelf(weight Weight, mode abi.CPUMode) {
 	case abi.ModeGuestUser:
 		s.GuestUser += weight.Period
 	}
+}
+
+func (s *Stat) merge(other *Stat) {
+	s.Add(other.Weight)
+	s.Children, s.stacks, s.Depth = s.Children+other.Children, s.stacks+other.stacks, max(s.Depth, other.Depth)
+	s.Kernel, s.User, s.GuestKernel, s.GuestUser = s.Kernel+other.Kernel, s.User+other.User, s.GuestKernel+other.GuestKernel, s.GuestUser+other.GuestUser
 }
 
 // Value returns a row's value for the query's key at an index.

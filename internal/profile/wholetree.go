@@ -21,8 +21,9 @@ type CallTree struct {
 	// Ends has the node where the path of each of the profile's samples ends, or zero if it is left out.
 	Ends []int32
 
-	labels *grouping
-	sites  []Site // by label
+	labels  *grouping
+	sites   []Site  // by label
+	samples []int32 // those that are not left out, in the order of their ends
 }
 
 // CallNode is one function on one path.
@@ -36,7 +37,7 @@ type CallNode struct {
 func (t *Tabulator) CallTree(event int32, options CallTreeOptions) *CallTree {
 	f := &Forest{
 		table: &Table{Tabulator: t}, options: TreeOptions{CallerFirst: !options.Inverted},
-		labels: t.groupSites(KeysNamed(KeySymbol), t.Style), starts: [][][]start{{nil}}, listsSamples: true,
+		paths: &paths{labels: t.groupSites(KeysNamed(KeySymbol), t.Style).extensible()}, starts: [][][]start{{nil}}, listsSamples: true,
 	}
 	tree := &CallTree{Ends: make([]int32, len(t.Samples)), labels: f.labels, sites: t.lowestSites(f.labels)}
 	commands := make([]int32, len(t.Contexts))
@@ -58,12 +59,13 @@ func (t *Tabulator) CallTree(event int32, options CallTreeOptions) *CallTree {
 	}
 	root := f.NewGrower().Tree(&Row{})
 	tree.Nodes = append(make([]CallNode, 0, 1+countFrames(&root)), CallNode{Parent: -1, Label: -1, Total: root.Total})
+	tree.samples = make([]int32, 0, len(f.starts[0][0]))
 	tree.flatten(&root, 0)
 	tree.Nodes[0].After = int32(len(tree.Nodes))
 	return tree
 }
 
-// appendWholePath is appendPath for a stack whose callchain may be absent, or start elsewhere than the sample.
+// appendWholePath appends the labels of a stack, whose callchain may be absent, or start elsewhere than the sample.
 func (f *Forest) appendWholePath(dst []int32, stack []FrameID) []int32 {
 	p, labels, start := f.table.Profile, f.labels.of, len(dst)
 	own, chain := labels[p.ownSite(stack[0])], stack[1:]
@@ -95,7 +97,7 @@ func (t *CallTree) flatten(run *Node, parent int32) {
 	}
 	t.Nodes[last].Self = run.Self
 	for _, sample := range run.samples {
-		t.Ends[sample] = last
+		t.Ends[sample], t.samples = last, append(t.samples, sample)
 	}
 	for i := range run.Children {
 		t.flatten(&run.Children[i], last)

@@ -90,7 +90,7 @@ func newBrowser(options Options, first *Snapshot) *browser {
 	b := &browser{Options: options, colored: os.Getenv("NO_COLOR") == "", latest: new(Snapshot)}
 	b.theme, b.choice = newTheme(b.colored, false), b.firstChoice()
 	b.receive(first)
-	b.view = b.newView(first, b.choice)
+	b.view = b.newView(first, new(stock), b.choice)
 	if b.open(newTablePage(b)); options.Function != nil {
 		b.open(&listingPage{browser: b, function: *options.Function, isStart: true})
 	}
@@ -128,8 +128,12 @@ func (b *browser) nextJob() job {
 			return work
 		}
 	}
+	kept := b.view.stock
+	if b.view.Snapshot != snapshot {
+		kept = new(stock)
+	}
 	return func() func() {
-		next := b.newView(snapshot, choice)
+		next := b.newView(snapshot, kept, choice)
 		return func() { b.view = next }
 	}
 }

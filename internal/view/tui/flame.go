@@ -27,7 +27,7 @@ type flamePage struct {
 }
 
 type graph struct {
-	*profile.CallTree
+	*profile.Portion
 	of       *view
 	inverted bool
 }
@@ -43,7 +43,7 @@ func (p *flamePage) prepare() job {
 		return nil
 	}
 	return func() func() {
-		next := &graph{v.table.CallTree(v.group.Events[0], profile.CallTreeOptions{Inverted: inverted, Commands: !inverted}), v, inverted}
+		next := &graph{v.table.Portion(v.callTree(inverted)), v, inverted}
 		return func() {
 			if p.graph != nil {
 				p.zoomed, p.node = next.follow(p.graph, p.zoomed), next.follow(p.graph, p.node)
@@ -69,7 +69,7 @@ func (g *graph) follow(other *graph, node int32) (reached int32) {
 	for _, step := range other.path(node)[1:] {
 		from, wanted := reached, other.Label(other.Nodes[step].Label)
 		for child := range g.Children(from) {
-			if *g.Label(g.Nodes[child].Label) == *wanted {
+			if *g.Label(g.Nodes[child].Label) == *wanted && g.Total(child) > 0 {
 				reached = child
 			}
 		}
@@ -97,7 +97,7 @@ func (p *flamePage) find(text string) {
 	}
 	for node := int32(1); int(node) < len(p.graph.Nodes); node++ {
 		if n := &p.graph.Nodes[node]; p.matches[n.Label] {
-			p.matched, node = p.matched+n.Total.Period, n.After-1
+			p.matched, node = p.matched+p.graph.Total(node), n.After-1
 		}
 	}
 }
@@ -110,14 +110,12 @@ func (p *flamePage) layOut() {
 	for _, node := range above {
 		p.boxes = append(p.boxes, []box{{node, 0, p.width}})
 	}
-	scale := float64(p.width) / float64(max(g.Nodes[p.zoomed].Total.Period, 1))
+	whole := max(g.Total(p.zoomed), 1)
+	scale, least := float64(p.width)/float64(whole), (whole-1)/uint64(max(p.width, 1))+1
 	var place func(parent int32, depth int, x float64)
 	place = func(parent int32, depth int, x float64) {
-		for child := range g.Children(parent) {
-			width := float64(g.Nodes[child].Total.Period) * scale
-			if width < 1 {
-				return
-			}
+		for _, branch := range g.Branches(parent, least) {
+			child, width := branch.Node, float64(branch.Total)*scale
 			if depth == len(p.boxes) {
 				p.boxes = append(p.boxes, nil)
 			}
@@ -205,8 +203,8 @@ func (p *flamePage) detail() string {
 	if p.graph == nil {
 		return ""
 	}
-	node, sheet := &p.graph.Nodes[p.node], p.graph.of.sheet
-	return fmt.Sprintf("%.2f%%, self %.2f%%", sheet.Share(node.Total.Period), sheet.Share(node.Self.Period)) + between +
+	sheet := p.graph.of.sheet
+	return fmt.Sprintf("%.2f%%, self %.2f%%", sheet.Share(p.graph.Total(p.node)), sheet.Share(p.graph.Self(p.node))) + between +
 		joined(p.graph.name(p.node), p.subject().object)
 }
 

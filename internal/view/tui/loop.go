@@ -13,8 +13,11 @@ import (
 	"github.com/perfx/perfx/internal/parallel"
 )
 
-// patience is how long a frame waits for a job, so that a quick one shows only its result.
-const patience = 40 * time.Millisecond
+const (
+	// patience is how long a frame waits for a job, so that a quick one shows only its result.
+	patience     = 40 * time.Millisecond
+	mostForeseen = 500_000 // distinct samples
+)
 
 // loop joins a browser to the terminal, and runs its jobs.
 type loop struct {
@@ -40,6 +43,10 @@ func Run(options Options, first *Snapshot) (err error) {
 	}
 	defer l.terminal.giveBack()
 	l.width, l.height = l.terminal.measure()
+	// A live profile is soon replaced, and the trees of a large one take memory that only a key should ask for.
+	if view := l.view; options.Updates == nil && options.Stacks && len(first.Samples) <= mostForeseen {
+		go func() { _ = guarded(view.foresee) }() // the job that needs the work meets the same failure
+	}
 	return parallel.Guard(func() (err error) {
 		for !l.quits && err == nil {
 			err = l.step()

@@ -18,6 +18,7 @@ type tablePage struct {
 	shown  *view
 	known  map[string]*relatives // by row id
 	search string
+	saves  bool // once all that is unfolded is known
 }
 
 func newTablePage(b *browser) *tablePage {
@@ -34,7 +35,7 @@ func (p *tablePage) rebuild() {
 	}
 	p.shown, p.entries = p.view, p.entries[:0]
 	for row, id := range p.shown.ids {
-		if strings.Contains(p.shown.names[row], p.search) {
+		if p.search == "" || strings.Contains(p.shown.names()[row], p.search) {
 			p.addRow(row, id, p.Stacks, p.known[id])
 		}
 	}
@@ -56,15 +57,14 @@ func (p *tablePage) prepare() job {
 	if p.shown != p.view {
 		p.rebuild()
 	}
-	v := p.view
-	var rows []int
-	for i := 0; len(p.folds) > 0 && i < len(p.entries); i++ {
-		if e := &p.entries[i]; e.parent < 0 && e.isOpen && (p.known[e.path] == nil || p.known[e.path].of != v) {
-			rows = append(rows, e.row)
-		}
-	}
+	v, rows := p.view, p.lacking()
 	if len(rows) == 0 {
 		maps.DeleteFunc(p.known, func(_ string, r *relatives) bool { return r.of != v })
+		if p.saves {
+			c := p.layOut()
+			p.saves = false
+			p.save("perf.hist", p.count, func(index int, l *line) string { return p.drawEntry(&c, index, l) })
+		}
 		return nil
 	}
 	return func() func() {
@@ -78,6 +78,26 @@ func (p *tablePage) prepare() job {
 			}
 		}
 	}
+}
+
+// lacking returns the unfolded rows whose relatives are wanted next. The first new one in sight comes by itself,
+// since it may push the others out of sight.
+func (p *tablePage) lacking() (rows []int) {
+	top := max(min(p.top, p.cursor), p.cursor-p.rowsInSight)
+	for i := 0; len(p.folds) > 0 && i < len(p.entries); i++ {
+		e := &p.entries[i]
+		if e.parent >= 0 || !e.isOpen {
+			continue
+		}
+		switch known := p.known[e.path]; {
+		case known != nil && known.of == p.view:
+		case known != nil || p.saves:
+			rows = append(rows, e.row)
+		case i >= top && i <= top+p.rowsInSight:
+			return []int{e.row}
+		}
+	}
+	return rows
 }
 
 // columns is where things go across the screen.
@@ -324,10 +344,7 @@ func (p *tablePage) bindings() []binding {
 		{keys: "C c", help: "fold everything", run: p.foldAll},
 		{keys: "o", help: "sort by the next column of numbers", footer: "sort", run: p.sortNext},
 		{keys: "L", help: "hide the rows below a percentage", run: p.askLimit},
-		{keys: "P", help: "write the table, as it is unfolded, to perf.hist.N", run: func() {
-			c := p.layOut()
-			p.save("perf.hist", p.count, func(index int, l *line) string { return p.drawEntry(&c, index, l) })
-		}},
+		{keys: "P", help: "write the table, as it is unfolded, to perf.hist.N", run: func() { p.saves = true }},
 		{keys: "esc", help: "end the search, or zoom out", run: p.escape},
 	}, p.list.bindings())
 }

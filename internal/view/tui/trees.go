@@ -3,6 +3,7 @@ package tui
 import (
 	"slices"
 
+	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/view/text"
@@ -32,10 +33,15 @@ func (v *view) relatives(indexes []int) map[string]*relatives {
 	for i, index := range indexes {
 		rows[i] = v.sheet.Rows[index]
 	}
-	callers, callees := v.trees(rows, false), make([][]twig, len(rows))
-	if v.table.Children {
-		callees = v.trees(rows, true)
-	}
+	callers, callees := make([][]twig, len(rows)), make([][]twig, len(rows))
+	_ = parallel.Each(2, func(_, side int) error { // trees read no file
+		if side == 0 {
+			callers = v.trees(rows, false)
+		} else if v.table.Children {
+			callees = v.trees(rows, true)
+		}
+		return nil
+	})
 	found := map[string]*relatives{}
 	for i, index := range indexes {
 		found[v.ids[index]] = &relatives{v, callees[i], callers[i]}

@@ -77,48 +77,59 @@ func (c *choice) applied(query profile.Query, report text.Report) (profile.Query
 // view is a snapshot's table for one choice. It never changes.
 type view struct {
 	*Snapshot
+	*stock
 	choice choice
 	groups []text.Group
 	group  text.Group
 	report *text.Report
 	table  *profile.Table
 	sheet  *text.Sheet
-	// By row: what tells it from the others in any view, and its keys in lower case.
-	ids, names []string
+	ids    []string        // by row, what tells it from the others in any view
+	names  func() []string // by row, its keys in lower case
 
 	annotator func() *annotation.Annotator // for jobs
 }
 
-// newView is for a job.
-func (b *browser) newView(snapshot *Snapshot, c choice) *view {
+// newView is for a job. The stock must be the snapshot's.
+func (b *browser) newView(snapshot *Snapshot, stock *stock, c choice) *view {
 	query, report := c.applied(b.Query, b.Report)
-	v := &view{Snapshot: snapshot, choice: c, report: report, group: text.Group{Events: []int32{0}}}
+	v := &view{Snapshot: snapshot, stock: stock, choice: c, report: report, group: text.Group{Events: []int32{0}}}
 	if v.groups = report.Grouping.Groups(snapshot.Profile, b.Header.Events); len(v.groups) > 0 {
 		v.group = v.groups[max(slices.IndexFunc(v.groups, func(g text.Group) bool { return g.Leader == c.event }), 0)]
 	}
-	v.table = snapshot.Tabulate(query).Table(v.group.Events)
+	v.table = stock.sums(c, func() *profile.Table { return snapshot.Tabulate(query).Table(v.group.Events) })
 	report.Layout = report.Layout.For(v.group.Events)
 	v.sheet = report.Sheet(v.table)
-	v.ids, v.names = make([]string, len(v.sheet.Rows)), make([]string, len(v.sheet.Rows))
-	var id, name []byte
+	v.ids, v.names = make([]string, len(v.sheet.Rows)), sync.OnceValue(v.spellNames)
+	var id []byte
 	for i := range v.sheet.Rows {
-		id, name = id[:0], name[:0]
+		id = id[:0]
 		for key := range query.Keys {
 			value := v.table.Value(&v.sheet.Rows[i], key)
 			id = append(append(append(id, value.Text...), 0), value.Scope...)
 			id = append(strconv.AppendBool(strconv.AppendUint(append(id, 0), value.Number, 36), value.Inlined), byte(value.Mode))
 		}
-		for at, column := range report.Layout.Shown {
-			if column.Measure == nil {
-				name = append(append(name, v.sheet.Cell(i, at)...), between...)
-			}
-		}
-		v.ids[i], v.names[i] = string(id), strings.ToLower(string(name))
+		v.ids[i] = string(id)
 	}
 	v.annotator = sync.OnceValue(func() *annotation.Annotator {
 		return annotation.New(snapshot.Profile, b.Header, &query.Filter, b.Annotation)
 	})
 	return v
+}
+
+func (v *view) spellNames() []string {
+	names := make([]string, len(v.sheet.Rows))
+	var name []byte
+	for i := range names {
+		name = name[:0]
+		for at, column := range v.report.Layout.Shown {
+			if column.Measure == nil {
+				name = append(append(name, v.sheet.Cell(i, at)...), between...)
+			}
+		}
+		names[i] = strings.ToLower(string(name))
+	}
+	return names
 }
 
 // samples counts those that the shares are of.
