@@ -1,22 +1,23 @@
 import { Weight } from "./calls.js";
 /** @import { Calls } from "./calls.js" */
 
+const noTrails = new Int32Array();
+
 /** One box of a flame graph. Its children are worked out only once it is wide enough to be drawn. */
 export class Box {
   /** @type {Box[] | undefined} */
   #children;
   weight = new Weight();
   depth = 0;
+  /** The box's node, in a graph that is not inverted. */
+  node = 0;
   /**
-   * The nodes that the box has reached. Only an inverted graph's has more than one.
-   * @type {number[]}
+   * In an inverted graph, a part of this list is the box's paths. Each is two nodes: the one reached, and the first.
+   * @type {Int32Array}
    */
-  nodes = [];
-  /**
-   * In an inverted graph, the node that each of those paths started from.
-   * @type {number[]}
-   */
-  origins = [];
+  trails = noTrails;
+  from = 0;
+  to = 0;
 
   /**
    * @param {Calls} calls
@@ -33,7 +34,6 @@ export class Box {
       this.depth = parent.depth + 1;
     } else {
       this.weight = calls.whole;
-      this.nodes = [0];
     }
   }
 
@@ -47,33 +47,58 @@ export class Box {
   #callees() {
     const { shape, tree, total } = this.calls;
     const boxes = [];
-    for (let node = shape.firstChild[this.nodes[0]]; node > 0; node = shape.nextSibling[node]) {
+    for (let node = shape.firstChild[this.node]; node > 0; node = shape.nextSibling[node]) {
       const box = new Box(this.calls, false, this, tree.func[node]);
-      box.nodes.push(node);
+      box.node = node;
       total.addTo(box.weight, node);
       boxes.push(box);
     }
     return boxes;
   }
 
+  /** Steps each path to its caller, and sorts the paths by that function. */
   #callers() {
+    const { tree, self, shape } = this.calls;
+    const { func, parent } = tree;
+    const [own, from, to] = this.parent ? [this.trails, this.from, this.to] : [this.#allTrails(), 0, Infinity];
+    const trails = new Int32Array(Math.min(to, own.length) - from);
+    const end = from + trails.length;
+    const { boxOf } = shape;
+    /** @type {Box[]} */
+    const boxes = [];
+    for (let i = from; i < end; i += 2) {
+      const node = this.parent ? parent[own[i]] : own[i];
+      if (node === 0) continue;
+      const box = boxes[(boxOf[func[node]] ||= boxes.push(new Box(this.calls, true, this, func[node]))) - 1];
+      self.addTo(box.weight, own[i + 1]);
+      box.to += 2;
+    }
+    let taken = 0;
+    for (const box of boxes) {
+      box.trails = trails;
+      box.from = taken;
+      taken += box.to;
+      box.to = box.from;
+    }
+    for (let i = from; i < end; i += 2) {
+      const node = this.parent ? parent[own[i]] : own[i];
+      if (node === 0) continue;
+      const box = boxes[boxOf[func[node]] - 1];
+      trails[box.to++] = node;
+      trails[box.to++] = own[i + 1];
+    }
+    for (const box of boxes) boxOf[box.func] = 0;
+    return boxes;
+  }
+
+  #allTrails() {
     const { tree, self } = this.calls;
-    /** @type {Map<number, Box>} */
-    const boxes = new Map();
-    const reach = (/** @type {number} */ node, /** @type {number} */ origin) => {
-      let box = boxes.get(tree.func[node]);
-      if (!box) boxes.set(tree.func[node], (box = new Box(this.calls, true, this, tree.func[node])));
-      box.nodes.push(node);
-      box.origins.push(origin);
-      self.addTo(box.weight, origin);
-    };
-    for (let node = 1; !this.parent && node < tree.func.length; node++) {
-      if (self.has(node)) reach(node, node);
+    const trails = new Int32Array(2 * tree.func.length);
+    let end = 0;
+    for (let node = 1; node < tree.func.length; node++) {
+      if (self.has(node)) trails[end++] = trails[end++] = node;
     }
-    for (let i = 0; i < this.origins.length; i++) {
-      if (tree.parent[this.nodes[i]] > 0) reach(tree.parent[this.nodes[i]], this.origins[i]);
-    }
-    return [...boxes.values()];
+    return trails.subarray(0, end);
   }
 
   /**
@@ -81,8 +106,10 @@ export class Box {
    * @param {Calls} part
    */
   weightIn(part) {
-    if (!this.inverted || !this.parent) return part.total.addTo(new Weight(), this.nodes[0]);
-    return this.origins.reduce((sum, origin) => part.self.addTo(sum, origin), new Weight());
+    if (!this.inverted || !this.parent) return part.total.addTo(new Weight(), this.node);
+    const sum = new Weight();
+    for (let i = this.from; i < this.to; i += 2) part.self.addTo(sum, this.trails[i + 1]);
+    return sum;
   }
 
   /** The boxes from the root down to this one. */

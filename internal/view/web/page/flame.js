@@ -26,6 +26,7 @@ export class Flame {
   #rows = [];
   /** @type {Rest[]} */
   #rests = [];
+  #timer = 0;
   #isKeyed = false;
   #isStale = false;
   #go;
@@ -45,7 +46,7 @@ export class Flame {
     this.#canvas.onmousemove = (event) => this.#hover(event);
     this.#canvas.onmouseleave = () => (byId("tip").hidden = true);
     this.#canvas.onclick = (event) => this.#zoomTo(this.#boxAt(event));
-    this.#scroller.onscroll = () => this.#draw();
+    this.#scroller.onscroll = () => this.#extend();
     this.#scroller.onkeyup = () => this.#outline(true);
     this.#scroller.onblur = this.#scroller.onpointerdown = () => this.#outline(false);
     this.#scroller.onkeydown = (event) => this.#key(event);
@@ -76,28 +77,54 @@ export class Flame {
   #layOut() {
     const width = this.#canvas.clientWidth;
     if (width === 0) return;
-    const pixels = width / this.#zoomed.weight.period;
     this.#rests = [];
     this.#rows = this.#zoomed.lineage.map((box) => [{ box, x: 0, width }]);
-    for (let row = this.#rows[this.#zoomed.depth]; row.length > 0; this.#rows.push(row)) {
-      const above = row;
-      row = [];
-      for (let { box: parent, x } of above) {
-        let rest = 0;
-        for (const box of parent.children) {
-          const width = box.weight.period * pixels;
-          if (width < narrowestBox) {
-            rest += width;
-          } else {
-            row.push({ box, x, width });
-            x += width;
-          }
-        }
-        if (rest >= 1) this.#rests.push({ depth: parent.depth + 1, x, width: rest });
-      }
-    }
-    byId("extent").style.height = `${this.#rows.length * rowHeight}px`;
+    this.#extend();
+  }
+
+  /** Adds the rows that a scroll could soon show, and leaves the others until the frame is on the screen. */
+  #extend() {
+    const { scrollTop, clientHeight } = this.#scroller;
+    const wanted = Math.max(scrollTop / rowHeight, this.#zoomed.depth) + clientHeight / rowHeight + 2;
+    while (this.#rows.length < wanted && this.#addRow());
     this.#draw();
+    const finish = () => {
+      const until = performance.now() + 5;
+      while (performance.now() < until && this.#addRow());
+      if (this.#addRow()) this.#timer = setTimeout(finish);
+      this.#fitExtent();
+    };
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(finish, 100);
+    this.#fitExtent();
+  }
+
+  #fitExtent() {
+    byId("extent").style.height = `${this.#rows.length * rowHeight}px`;
+  }
+
+  /** Reports whether the graph had not ended. Its last row is empty. */
+  #addRow() {
+    const above = this.#rows.at(-1) ?? [];
+    if (above.length === 0) return false;
+    const pixels = this.#rows[0][0].width / this.#zoomed.weight.period;
+    /** @type {Placed[]} */
+    const row = [];
+    for (let { box: parent, x } of above) {
+      let rest = 0;
+      for (const box of parent.children) {
+        const width = box.weight.period * pixels;
+        if (width < narrowestBox) {
+          rest += width;
+        } else {
+          row.push({ box, x, width });
+          x += width;
+        }
+      }
+      if (rest >= 1) this.#rests.push({ depth: parent.depth + 1, x, width: rest });
+    }
+    this.#rows.push(row);
+    return true;
   }
 
   /** Paints once, however many things ask for it while one event is handled. */

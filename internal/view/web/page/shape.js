@@ -24,6 +24,8 @@ export class Shape {
     this.nextSibling = nextSibling;
     /** The node that a path's own time is charged to: as in a report, never an inlined function. */
     this.owner = owner;
+    /** Scratch for boxes: by function, one more than its place among some. All zero between uses. */
+    this.boxOf = new Int32Array(meta.functions.length);
   }
 
   /** Marks the nodes that no call of the same function encloses, so that recursion counts once. */
