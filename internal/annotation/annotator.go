@@ -62,15 +62,30 @@ func New(p *profile.Profile, header *perfdata.Header, filter *profile.Filter, op
 		profile: p, header: header, options: options, filter: *filter, sources: sources{moved: options.Moved},
 		hits: map[Function][]hit{}, totals: make([]profile.Weight, len(header.Events)),
 	}
+	kept := make([]bool, len(p.Contexts))
+	for id := range p.Contexts {
+		context := &p.Contexts[id]
+		kept[id] = !filter.PicksThreads() || filter.KeepsThread(p.Comm(context), context.Pid, context.Tid)
+	}
+	var (
+		places  profile.PairSet // of a frame and an event
+		weights []profile.Weight
+	)
 	for _, sample := range p.Samples {
-		context, leaf := &p.Contexts[sample.Context], p.Stack(sample.Stack)[0]
-		a.totals[context.Event].Add(sample.Weight)
-		frame, place := &p.Frames[leaf], &p.Places[leaf]
-		if filter.PicksThreads() && !filter.KeepsThread(p.Comm(context), context.Pid, context.Tid) || !filter.KeepsPlace(frame, place) {
+		event := p.Contexts[sample.Context].Event
+		if a.totals[event].Add(sample.Weight); !kept[sample.Context] {
 			continue
 		}
-		if function, ok := FunctionAt(frame, place); ok {
-			a.hits[function] = append(a.hits[function], hit{frame.Offset, context.Event, sample.Weight})
+		id, added := places.Intern(uint64(p.Stack(sample.Stack)[0]), uint64(event))
+		if added {
+			weights = append(weights, profile.Weight{})
+		}
+		weights[id].Add(sample.Weight)
+	}
+	for id, pair := range places.Pairs() {
+		frame, place := &p.Frames[pair[0]], &p.Places[pair[0]]
+		if function, ok := FunctionAt(frame, place); ok && filter.KeepsPlace(frame, place) {
+			a.hits[function] = append(a.hits[function], hit{frame.Offset, int32(pair[1]), weights[id]})
 		}
 	}
 	return a

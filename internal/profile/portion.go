@@ -14,11 +14,14 @@ type Portion struct {
 
 // Portion narrows a tree of the same profile to the samples that the query keeps.
 func (t *Tabulator) Portion(tree *CallTree) *Portion {
-	before := make([]uint64, len(tree.samples)+1)
-	for i, id := range tree.samples {
-		if before[i+1] = before[i]; t.Keeps(&t.Samples[id]) {
-			before[i+1] += t.Samples[id].Period
+	periods, before := make([]uint64, len(t.Samples)), make([]uint64, len(tree.samples)+1)
+	for i := range t.Samples { // in the order of their stacks in memory
+		if t.Keeps(&t.Samples[i]) {
+			periods[i] = t.Samples[i].Period
 		}
+	}
+	for i, id := range tree.samples {
+		before[i+1] = before[i] + periods[id]
 	}
 	return &Portion{tree, before}
 }

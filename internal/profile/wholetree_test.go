@@ -30,6 +30,20 @@ func TestCallTreeAddsUpToTheTable(t *testing.T) {
 		inverted := rapid.Bool().Draw(t, "inverted")
 		table, tree := tabulator.Table([]int32{0}), tabulator.CallTree(0, CallTreeOptions{Inverted: inverted})
 
+		var compare func(node, same int32)
+		portion := tabulator.Portion(p.Tabulate(Query{}).CallTree(0, CallTreeOptions{Inverted: inverted}))
+		compare = func(node, same int32) {
+			branches, children, want := portion.Branches(same, 1), slices.Collect(tree.Children(node)), tree.Nodes[node]
+			if portion.Total(same) != want.Total.Period || portion.Self(same) != want.Self.Period || len(branches) != len(children) ||
+				portion.Nodes[same].Label != want.Label {
+				t.Fatalf("a portion of the whole tree has %d, %d and %v in place of %+v", portion.Total(same), portion.Self(same), branches, want)
+			}
+			for i, child := range children {
+				compare(child, branches[i].Node)
+			}
+		}
+		compare(0, 0)
+
 		var self, total [5]uint64 // by address
 		ends := make([]Weight, len(tree.Nodes))
 		for i, end := range tree.Ends {

@@ -14,9 +14,16 @@ type Sheet struct {
 	table *table
 }
 
-// Sheet orders a table's rows, and spells them.
+// Sheet orders a table's rows, and leaves their keys to be spelt as they are asked for.
 func (r *Report) Sheet(sums *profile.Table) *Sheet {
-	t := r.newTable(sums, false)
+	t := r.sortedTable(sums, false)
+	for at, column := range t.Layout.Shown {
+		if column.Measure != nil || column.summary != nil {
+			t.measure(at)
+		} else {
+			t.cells, t.widths = append(t.cells, nil), append(t.widths, 0)
+		}
+	}
 	return &Sheet{t.rows, t.totals, t}
 }
 
@@ -27,6 +34,9 @@ func (s *Sheet) Title(column int) string { return strings.TrimSpace(s.table.titl
 func (s *Sheet) Cell(row, column int) string {
 	if cells := s.table.cells[column]; cells != nil {
 		return cells[row]
+	}
+	if key := &s.table.Layout.Shown[column]; key.Measure == nil {
+		return s.table.spellKey(key, s.table.Layout.keyIndex(key), &s.Rows[row])
 	}
 	return string(s.table.appendMeasure(nil, column, &s.Rows[row]))
 }

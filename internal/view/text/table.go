@@ -38,6 +38,15 @@ type table struct {
 }
 
 func (r Report) newTable(sums *profile.Table, withTrees bool) *table {
+	t := r.sortedTable(sums, withTrees)
+	for i := range t.Layout.Shown {
+		t.measure(i)
+	}
+	return t
+}
+
+// sortedTable has its rows, and no cells or widths yet.
+func (r Report) sortedTable(sums *profile.Table, withTrees bool) *table {
 	r.Layout = r.Layout.For(sums.Events)
 	t := &table{Report: &r, Table: sums, totals: sums.Totals}
 	if r.Relative {
@@ -64,9 +73,6 @@ func (r Report) newTable(sums *profile.Table, withTrees bool) *table {
 	gathering.Wait()
 	if t.rows = sums.Rows; r.MaxRows > 0 {
 		t.rows = t.rows[:min(len(t.rows), r.MaxRows)]
-	}
-	for i := range r.Layout.Shown {
-		t.measure(i)
 	}
 	return t
 }
@@ -103,19 +109,24 @@ func (t *table) spell(column *Column) []string {
 	}
 	cells, key := make([]string, len(t.rows)), t.Layout.keyIndex(column)
 	for i := range t.rows {
-		value := t.Value(&t.rows[i], key)
-		if column.Key.PerSample {
-			value = &profile.Value{Number: value.Number * t.rows[i].Stats[0].Count}
-		}
-		cell := column.Key.Format(value, t.Style)
-		if t.Verbose && column.Name == profile.KeySymbol {
-			cell = t.source(t.Site(&t.rows[i])) + cell
-		}
-		if cells[i] = safetext.Clean(cell); t.Separator != "" {
-			cells[i] = safetext.Cell(cell, t.Separator)
-		}
+		cells[i] = t.spellKey(column, key, &t.rows[i])
 	}
 	return cells
+}
+
+func (t *table) spellKey(column *Column, key int, row *profile.Row) string {
+	value := t.Value(row, key)
+	if column.Key.PerSample {
+		value = &profile.Value{Number: value.Number * row.Stats[0].Count}
+	}
+	cell := column.Key.Format(value, t.Style)
+	if t.Verbose && column.Name == profile.KeySymbol {
+		cell = t.source(t.Site(row)) + cell
+	}
+	if t.Separator != "" {
+		return safetext.Cell(cell, t.Separator)
+	}
+	return safetext.Clean(cell)
 }
 
 // source gives a site's address, and a letter for where its name came from.
