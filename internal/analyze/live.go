@@ -80,7 +80,9 @@ func (s *Session) Follow(how Following) error {
 }
 
 func (f *follower) catchUp() error {
-	f.Resolver.ReloadGenerated()
+	if f.Resolver.ReloadGenerated() {
+		f.fading.ForgetNames()
+	}
 	err := f.flush(math.MaxUint64)
 	f.Timeline.Forget(f.latest - min(f.latest, liveHistory))
 	return err
@@ -117,13 +119,16 @@ func (f *follower) sum(factor float64) (*profile.Profile, error) {
 	var fresh []*profile.Builder
 	for _, worker := range f.workers {
 		if worker != nil {
-			fresh = append(fresh, new(worker.samples))
-			if worker.samples = (profile.Builder{}); worker.summer != nil {
-				worker.summer.reset()
-			}
+			fresh = append(fresh, &worker.samples)
 		}
 	}
 	sum, threads := f.fading.Step(factor, fresh, f.Wanted), map[int32]timeline.CommID{}
+	for _, worker := range f.workers {
+		if worker != nil && worker.summer != nil {
+			worker.samples.Reset()
+			worker.summer.reset()
+		}
+	}
 	for _, context := range sum.Contexts {
 		if _, listed := threads[context.Pid]; !listed {
 			threads[context.Pid] = context.Comm
@@ -137,5 +142,5 @@ func (f *follower) sum(factor float64) (*profile.Profile, error) {
 		}
 	}
 	f.Resolver.Keep(func(object *timeline.Object) bool { return used[object.ID] })
-	return profile.New(sum, f.Timeline.Snapshot(threads), f.Resolver, f.Grain.Detail)
+	return f.fading.Name(sum, f.Timeline.Snapshot(threads), f.Resolver, f.Grain.Detail)
 }

@@ -11,10 +11,11 @@ import (
 )
 
 // runLightly sets the process up for a command that mostly waits. It leaves alone what the user has set.
-func runLightly() {
+// Call settled once start-up is over.
+func runLightly() (settled func()) {
 	const (
 		// This trades a little of the collector's time for memory: most of what is kept has no pointers to follow.
-		gcPercent = 40
+		gcPercent = 25
 		// Waking a second thread costs more than it saves, until this many CPUs give samples.
 		cpusPerThread = 32
 	)
@@ -24,33 +25,51 @@ func runLightly() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(min(1+runtime.NumCPU()/cpusPerThread, runtime.GOMAXPROCS(0)))
 	}
-	mapSparingly()
+	program := programPages()
+	program.mapSparingly()
+	program.giveBack()
+	return program.giveBack
 }
 
-// mapSparingly gives back the pages of the program's file, and has only those that are used again mapped.
-//
-// For each page that is touched, Linux maps 64 KB or the whole of a larger folio, which comes to most of the file.
-// It stops at the edge of a mapping, though, and a harmless flag on every other piece makes such edges.
-func mapSparingly() {
-	piece := uintptr(max(16<<10, os.Getpagesize()))
-	mappings, _ := os.ReadFile("/proc/self/smaps") // all of this is only advice
+// pages are ranges of addresses. All that is done to them is only advice.
+type pages []struct{ start, size uintptr }
+
+// programPages returns the parts of the program that are just as they are in its file.
+func programPages() (clean pages) {
+	mappings, _ := os.ReadFile("/proc/self/smaps")
 	var start, end uintptr
 	for line := range strings.Lines(string(mappings)) {
 		switch {
-		case strings.Contains(line, "p ") && strings.Contains(line, " /"):
+		case strings.Contains(line, " /"):
 			var access string
 			if _, err := fmt.Sscanf(line, "%x-%x %s", &start, &end, &access); err != nil || strings.Contains(access, "w") {
 				start, end = 0, 0
 			}
 		case strings.HasPrefix(line, "Anonymous:"):
-			// Pages that were changed, by relocations or a debugger, would be lost.
-			if start < end && strings.HasSuffix(line, " 0 kB\n") {
-				for at := start; at+piece <= end; at += 2 * piece {
-					_, _, _ = unix.RawSyscall(unix.SYS_MADVISE, at, piece, unix.MADV_DONTDUMP)
-				}
-				_, _, _ = unix.RawSyscall(unix.SYS_MADVISE, start, end-start, unix.MADV_DONTNEED)
+			if start < end && strings.HasSuffix(line, " 0 kB\n") { // otherwise relocations or a debugger have changed some
+				clean = append(clean, pages{{start, end - start}}...)
 			}
 			start, end = 0, 0
 		}
+	}
+	return clean
+}
+
+// mapSparingly has only the pages that are used mapped. For each page that is touched, Linux maps 64 KB or the whole of
+// a larger folio, which comes to most of the file. It stops at the edge of a mapping, though, and a harmless flag on
+// every other piece makes such edges.
+func (p pages) mapSparingly() {
+	piece := uintptr(max(16<<10, os.Getpagesize()))
+	for _, part := range p {
+		for at := uintptr(0); at+piece <= part.size; at += 2 * piece {
+			_, _, _ = unix.RawSyscall(unix.SYS_MADVISE, part.start+at, piece, unix.MADV_DONTDUMP)
+		}
+	}
+}
+
+// giveBack unmaps the pages until they are used again.
+func (p pages) giveBack() {
+	for _, part := range p {
+		_, _, _ = unix.RawSyscall(unix.SYS_MADVISE, part.start, part.size, unix.MADV_DONTNEED)
 	}
 }

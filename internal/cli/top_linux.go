@@ -150,7 +150,8 @@ func (f *topFlags) run(cmd *cobra.Command) error {
 	case f.hideKernel && f.hideUser:
 		return usagef("-K and -U leave nothing to show; give one of them")
 	}
-	runLightly()
+	// By then the first rows have been named and drawn.
+	defer time.AfterFunc(time.Second, runLightly()).Stop()
 	live, options, err := f.watch(cmd)
 	if err != nil {
 		return err

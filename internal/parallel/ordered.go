@@ -41,7 +41,7 @@ func NewPrinter(out io.Writer) *Printer {
 func (p *Printer) Print(n int, format func(dst []byte, worker, index int) []byte) error {
 	p.next, p.failure = 0, nil
 	return Each(n, func(worker, index int) error {
-		text := p.begin(index)
+		text := p.begin(index, n)
 		err := Guard(func() error {
 			text = format(text, worker, index)
 			return nil
@@ -63,14 +63,16 @@ func (p *Printer) Print(n int, format func(dst []byte, worker, index int) []byte
 }
 
 // begin waits until the window reaches a piece, and returns a buffer for it.
-func (p *Printer) begin(index int) (text []byte) {
+func (p *Printer) begin(index, pieces int) (text []byte) {
 	p.moved.L.Lock()
 	defer p.moved.L.Unlock()
 	for index >= p.next+len(p.window) {
 		p.moved.Wait()
 	}
 	last := len(p.free) - 1
-	if last < 0 {
+	if last < 0 && pieces == 1 {
+		return nil // top prints a few lines again and again
+	} else if last < 0 {
 		return make([]byte, 0, pieceRoom)
 	}
 	text, p.free = p.free[last], p.free[:last]

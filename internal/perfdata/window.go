@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-const readSize = 1 << 20
+const readSize = batchSize
 
 // window is the unread part of some input. With no source, data is all of it.
 type window struct {

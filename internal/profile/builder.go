@@ -93,6 +93,15 @@ func (b *Builder) InternContext(context Context) int32 {
 	return id
 }
 
+// Reset empties the builder. It keeps the memory of its largest parts.
+func (b *Builder) Reset() {
+	b.ids.reset(len(b.Frames))
+	*b = Builder{
+		FrameSet: FrameSet{b.Frames[:0], b.ids}, Samples: b.Samples[:0], firstSamples: b.firstSamples[:0],
+		stacks: stackSet{places: b.stacks.places[:0], lone: b.stacks.lone[:0]},
+	}
+}
+
 // Merge adds the samples of another builder of the same recording, and uses that builder up.
 func (b *Builder) Merge(other *Builder) {
 	frames := make([]FrameID, len(other.Frames))

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"fmt"
 	"math"
 	"testing"
 
@@ -39,6 +40,28 @@ func TestFadingKeepsTheTotalOfFaintSamples(t *testing.T) {
 	})
 }
 
+func TestLaterStepsLeaveASumAlone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var fading Fading
+		describe := func(sum *Builder) (text string) {
+			for _, sample := range sum.Samples {
+				text += fmt.Sprintln(sum.Contexts[sample.Context].Tid, sum.Frames[sum.Stack(sample.Stack)[0]].Offset, sample.Weight)
+			}
+			return text
+		}
+		sums := map[*Builder]string{}
+		for _, factor := range rapid.SliceOfN(rapid.SampledFrom([]float64{0, 0.2, 0.875}), 1, 10).Draw(t, "factors") {
+			sum := fading.Step(factor, []*Builder{distinctSamples(rapid.IntRange(0, 30).Draw(t, "first"), rapid.IntRange(0, 20).Draw(t, "n"))}, everyFrame)
+			sums[sum] = describe(sum)
+		}
+		for sum, want := range sums {
+			if got := describe(sum); got != want {
+				t.Fatalf("a sum changed from\n%s\nto\n%s", want, got)
+			}
+		}
+	})
+}
+
 func TestFadingForgets(t *testing.T) {
 	var (
 		fading Fading
@@ -48,7 +71,7 @@ func TestFadingForgets(t *testing.T) {
 		sum = fading.Step(0.875, []*Builder{distinctSamples(10*step, 10)}, everyFrame)
 	}
 	const steps = 23 // 0.875 to this power is the first below faintest
-	if len(sum.Samples) != 10*steps || len(sum.Frames) != 10*steps || len(sum.Contexts) != steps {
+	if len(sum.Samples) != 10*steps || len(sum.Frames) > 14*steps || 10*len(sum.Contexts) != len(sum.Frames) {
 		t.Errorf("%d samples, %d frames and %d contexts are left of the last %d steps", len(sum.Samples), len(sum.Frames), len(sum.Contexts), steps)
 	}
 	if sum = fading.Step(0, nil, everyFrame); len(sum.Samples) != 0 {

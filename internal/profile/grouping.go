@@ -18,8 +18,8 @@ type grouping struct {
 }
 
 func newGrouping(items, width int) *grouping {
-	const usualGroups = 1 << 15 // room that is not used is not touched
-	values := make([]Value, 0, min(items, usualGroups)*width)
+	const itemsPerGroup, usualGroups = 6, 1 << 15 // room that is not used is not touched
+	values := make([]Value, 0, min(items/itemsPerGroup+1, usualGroups)*width)
 	return &grouping{of: make([]int32, items), values: values, width: width, seed: maphash.MakeSeed()}
 }
 

@@ -69,6 +69,17 @@ func (t *hashTable) grow() {
 	}
 }
 
+// reset empties a table that has some things. It keeps its memory, unless that is far more than it needed.
+func (t *hashTable) reset(things int) {
+	const sparsest = 64
+	if len(t.slots) > sparsest*things {
+		*t = hashTable{}
+	} else {
+		t.room += things
+		clear(t.slots)
+	}
+}
+
 // index numbers distinct pairs of integers.
 type index struct {
 	table hashTable
@@ -107,14 +118,8 @@ func (s *PairSet) Intern(a, b uint64) (id int32, added bool) { return s.index.in
 // Pairs returns the pairs by number.
 func (s *PairSet) Pairs() [][2]uint64 { return s.index.pairs }
 
-// Reset empties the set. It keeps its memory, unless that is far more than it needed.
+// Reset empties the set, and keeps its memory.
 func (s *PairSet) Reset() {
-	const sparsest = 64
-	if table := &s.index.table; len(table.slots) > sparsest*len(s.index.pairs) {
-		*table = hashTable{}
-	} else {
-		table.room += len(s.index.pairs)
-		clear(table.slots)
-	}
+	s.index.table.reset(len(s.index.pairs))
 	s.index.pairs = s.index.pairs[:0]
 }

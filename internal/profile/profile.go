@@ -44,15 +44,20 @@ func (s Site) IsInlined() bool { return s.Depth < s.Inlined() }
 // New names the frames of the summed samples.
 func New(samples *Builder, history *timeline.Timeline, resolver *symbol.Resolver, detail Detail) (*Profile, error) {
 	p := &Profile{Builder: samples, Places: make([]Place, len(samples.Frames)), Timeline: history, Resolver: resolver}
-	jobs := p.namingJobs()
+	return p, p.name(0, detail)
+}
+
+// name fills in the places from one on.
+func (p *Profile) name(first int, detail Detail) error {
+	jobs := p.namingJobs(first)
 	err := parallel.Each(len(jobs), func(_, job int) error {
 		for _, id := range jobs[job] {
-			p.Places[id] = Describe(p.Frames[id], history.Objects(), resolver, detail)
+			p.Places[id] = Describe(p.Frames[id], p.Timeline.Objects(), p.Resolver, detail)
 		}
 		return nil
 	})
 	p.indexSites()
-	return p, err
+	return err
 }
 
 func (p *Profile) indexSites() {
@@ -68,11 +73,11 @@ func (p *Profile) indexSites() {
 
 // namingJobs cuts the frames into runs that each lie in one object. Every object's first run comes before
 // any object's second, so that workers load different objects instead of waiting for the same one.
-func (p *Profile) namingJobs() (jobs [][]FrameID) {
+func (p *Profile) namingJobs(first int) (jobs [][]FrameID) {
 	const runLength = 512
 	byObject := make([][]FrameID, len(p.Timeline.Objects())-Truncated)
-	for id, frame := range p.Frames {
-		byObject[frame.Object-Truncated] = append(byObject[frame.Object-Truncated], FrameID(id))
+	for id, frame := range p.Frames[first:] {
+		byObject[frame.Object-Truncated] = append(byObject[frame.Object-Truncated], FrameID(first+id))
 	}
 	slices.SortFunc(byObject, func(a, b []FrameID) int { return cmp.Compare(len(b), len(a)) })
 	for start := 0; start < len(byObject[0]); start += runLength {

@@ -27,8 +27,8 @@ func (t *Table) jitStamps() []locate.Stamp {
 }
 
 // ReloadGenerated makes the next call of Table read again what a running process has added to its perf map or jitdump.
-// The names of a process that has ended stay as they are.
-func (r *Resolver) ReloadGenerated() {
+// The names of a process that has ended stay as they are. It reports whether there is anything to read.
+func (r *Resolver) ReloadGenerated() (changed bool) {
 	r.Keep(func(object *timeline.Object) bool {
 		if object.Kind != locate.KindJIT {
 			return true
@@ -38,8 +38,11 @@ func (r *Resolver) ReloadGenerated() {
 			return true
 		}
 		stamps := table.jitStamps()
-		return len(stamps) < len(table.read.stamps) || slices.Equal(stamps, table.read.stamps)
+		same := len(stamps) < len(table.read.stamps) || slices.Equal(stamps, table.read.stamps)
+		changed = changed || !same
+		return same
 	})
+	return changed
 }
 
 // Keep frees the tables of all other objects than the wanted ones. Table loads them again if it must.
