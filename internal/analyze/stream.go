@@ -84,9 +84,10 @@ func (st *stream) format(dst []byte, number int, refs []ref) []byte {
 	return dst
 }
 
-// record decodes a record other than a sample, or returns nil if the options leave it out.
+// record decodes a record other than a sample, or returns nil if the options leave it out. The next call reuses it.
 func (w *Worker) record(r ref) *Record {
-	record := new(Record)
+	record := &w.lastRecord
+	*record = Record{}
 	record.Event, record.Bytes = w.other(r)
 	if record.Type = abi.DecodeHeader(w.Header.Order, record.Bytes).Type; record.Type >= abi.RecordHeaderAttr {
 		return record

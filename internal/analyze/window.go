@@ -59,7 +59,7 @@ type pass struct {
 
 // run reads the whole source, and calls visit for each window.
 func (s *Session) run(visit func(*window) error) error {
-	delayCollection()
+	paceCollection(s.Header.DataSize)
 	p := &pass{Session: s, visit: visit}
 	p.untimed = !slices.ContainsFunc(s.Header.Events, func(e *perfdata.Event) bool {
 		return e.Attr.Has(abi.AttrSampleIDAll) && e.Attr.SampleType.Has(abi.SampleTime)

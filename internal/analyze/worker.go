@@ -32,10 +32,11 @@ type Worker struct {
 	quality  Quality
 	picky    bool // the options leave some samples out
 
-	sample  Sample
-	context *timeline.Context
-	time    uint64 // on the timeline
-	unwound []uint64
+	sample     Sample
+	lastRecord Record
+	context    *timeline.Context
+	time       uint64 // on the timeline
+	unwound    []uint64
 
 	prefetched [maxPrefetched]bool // by object
 	summer     *summer

@@ -73,6 +73,9 @@ func (t *lineTable) advance(c *cursor.Cursor, r *row) bool {
 
 func (t *lineTable) index() {
 	t.indexOnce.Do(func() {
+		const usualRowSize = 4
+		room := t.program.Len() / (usualRowSize * rowsPerCheckpoint)
+		t.checkpoints, t.spans = make([]row, 0, room), make(spans, 0, room)
 		for c := t.program; c.Len() > 0; {
 			t.indexSequence(&c)
 		}

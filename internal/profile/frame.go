@@ -44,6 +44,7 @@ func (s *FrameSet) Intern(offset uint64, object int32, version uint32, mode abi.
 	})
 	if id < 0 {
 		id, s.Frames = int32(len(s.Frames)), append(grown(s.Frames), Frame{offset, object, version, mode, isReturn})
+		s.ids.sparse = true // it is asked about every frame of every sample
 		s.ids.insert(hash, id)
 	}
 	return FrameID(id)

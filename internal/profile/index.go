@@ -7,8 +7,9 @@ import (
 // hashTable numbers distinct things in the order that it first sees them; its user keeps the things.
 // It is a few times faster and smaller than a map, and the garbage collector need not scan it.
 type hashTable struct {
-	slots []slot // open addressing
-	room  int    // how many more it takes before it grows
+	slots  []slot // open addressing
+	room   int    // how many more it takes before it grows
+	sparse bool   // while it fits in the cache, where mispredicted probes are the whole cost of a lookup
 }
 
 type slot struct {
@@ -53,13 +54,12 @@ func (t *hashTable) place(s slot) {
 	t.room--
 }
 
-// grow keeps a small table sparse: while it fits in the cache, mispredicted probes are its whole cost.
 func (t *hashTable) grow() {
 	const cachedSlots = 1 << 15
 	old := t.slots
 	t.slots = make([]slot, max(256, 2*len(old)))
-	if t.room = len(t.slots) / 2; len(t.slots) <= cachedSlots {
-		t.room /= 2
+	if t.room = len(t.slots) * 5 / 8; t.sparse && len(t.slots) <= cachedSlots {
+		t.room = len(t.slots) / 4
 	}
 	clear(t.slots) // a fresh page that is read before it is written faults twice
 	for _, s := range old {

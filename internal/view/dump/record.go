@@ -1,7 +1,9 @@
 package dump
 
 import (
+	"encoding/hex"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/perfx/perfx/internal/abi"
@@ -121,19 +123,30 @@ func choose(condition bool, yes, no string) string {
 	return no
 }
 
+// appendMmap does without fmt, since a build maps hundreds of thousands of files.
 func appendMmap(dst []byte, kind abi.RecordType, m *abi.Mmap) []byte {
-	dst = fmt.Appendf(dst, " %d/%d: [%s(%s) @ %s", m.Pid, m.Tid, header.Hex(m.Start), header.Hex(m.Len), header.Hex(m.PgOff))
-	path := safetext.Clean(m.Path)
-	switch {
-	case kind == abi.RecordMmap:
-		return fmt.Appendf(dst, "]: %s %s", choose(m.Prot&abi.ProtExec != 0, "x", "r"), path)
-	case m.Misc&abi.MiscMmapBuildID != 0:
-		dst = fmt.Appendf(dst, " <%x>", m.BuildID)
-	default:
-		dst = fmt.Appendf(dst, " %02x:%02x %d %d", m.Major, m.Minor, m.Inode, m.Generation)
+	dst = strconv.AppendInt(append(dst, ' '), int64(m.Pid), 10)
+	dst = strconv.AppendInt(append(dst, '/'), int64(m.Tid), 10)
+	dst = header.AppendHex(append(dst, ": ["...), m.Start)
+	dst = header.AppendHex(append(dst, '('), m.Len)
+	dst = header.AppendHex(append(dst, ") @ "...), m.PgOff)
+	rights := choose(m.Prot&abi.ProtExec != 0, "x", "r")
+	if kind == abi.RecordMmap2 {
+		dst = appendFileID(dst, m)
+		rights = choose(m.Prot&abi.ProtRead != 0, "r", "-") + choose(m.Prot&abi.ProtWrite != 0, "w", "-") +
+			choose(m.Prot&abi.ProtExec != 0, "x", "-") + choose(m.Flags&abi.MapShared != 0, "s", "p")
 	}
-	return fmt.Appendf(dst, "]: %s%s%s%s %s", choose(m.Prot&abi.ProtRead != 0, "r", "-"), choose(m.Prot&abi.ProtWrite != 0, "w", "-"),
-		choose(m.Prot&abi.ProtExec != 0, "x", "-"), choose(m.Flags&abi.MapShared != 0, "s", "p"), path)
+	return append(append(append(append(dst, "]: "...), rights...), ' '), safetext.Clean(m.Path)...)
+}
+
+func appendFileID(dst []byte, m *abi.Mmap) []byte {
+	if m.Misc&abi.MiscMmapBuildID != 0 {
+		return append(hex.AppendEncode(append(dst, " <"...), m.BuildID), '>')
+	}
+	dst = strconv.AppendUint(append(dst, choose(m.Major < 16, " 0", " ")...), uint64(m.Major), 16)
+	dst = strconv.AppendUint(append(dst, choose(m.Minor < 16, ":0", ":")...), uint64(m.Minor), 16)
+	dst = strconv.AppendUint(append(dst, ' '), m.Inode, 10)
+	return strconv.AppendUint(append(dst, ' '), m.Generation, 10)
 }
 
 func appendNamespaces(dst []byte, f fields) []byte {

@@ -93,11 +93,14 @@ func join[T any](items []T, separator string, text func(T) string) string {
 func decimal(v uint64) string { return strconv.FormatUint(v, 10) }
 
 // Hex formats as C's %#x does, with a bare 0.
-func Hex(v uint64) string {
-	if v == 0 {
-		return "0"
+func Hex(v uint64) string { return string(AppendHex(make([]byte, 0, 18), v)) }
+
+// AppendHex appends what Hex returns.
+func AppendHex(dst []byte, v uint64) []byte {
+	if v != 0 {
+		dst = append(dst, "0x"...)
 	}
-	return "0x" + strconv.FormatUint(v, 16)
+	return strconv.AppendUint(dst, v, 16)
 }
 
 func aside(text string) string {

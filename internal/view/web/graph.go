@@ -201,7 +201,7 @@ func (g *Graph) newTree(event Event, alignment *profile.Alignment) *tree {
 // merge adds the nodes of a call tree to t, and returns their numbers there.
 func (g *Graph) merge(t *tree, calls *profile.CallTree, alignment *profile.Alignment) []int32 {
 	ids, functions := make([]int32, len(calls.Nodes)), make([]int32, calls.Labels())
-	t.nodes = slices.Grow(t.nodes, len(calls.Nodes))
+	t.nodes, g.Functions = slices.Grow(t.nodes, len(calls.Nodes)), slices.Grow(g.Functions, len(functions))
 	for i := 1; i < len(ids); i++ {
 		call := &calls.Nodes[i]
 		if functions[call.Label] == 0 {

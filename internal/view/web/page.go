@@ -86,7 +86,11 @@ func (g *Graph) encode(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	data := append(binary.AppendUvarint(nil, uint64(len(meta))), meta...)
+	room := 0
+	for _, t := range g.Trees {
+		room += 4*len(t.nodes) + 12*(len(t.current)+len(t.baseline))
+	}
+	data := make([]byte, 0, room)
 	for _, t := range g.Trees {
 		data = appendColumn(data, t.nodes, func(i int, n *node) uint64 { return uint64(i) - uint64(n.parent) })
 		data = appendColumn(data, t.nodes, func(_ int, n *node) uint64 { return uint64(n.function) })
@@ -97,8 +101,10 @@ func (g *Graph) encode(w io.Writer) error {
 	}
 	text := base64.NewEncoder(base64.StdEncoding, w)
 	packer := zlib.NewWriter(text)
-	_, err = packer.Write(data)
-	return cmp.Or(err, packer.Close(), text.Close())
+	for _, part := range [][]byte{binary.AppendUvarint(nil, uint64(len(meta))), meta, data} {
+		_, _ = packer.Write(part) // Close reports any error
+	}
+	return cmp.Or(packer.Close(), text.Close())
 }
 
 func appendColumn[T any](data []byte, rows []T, value func(int, *T) uint64) []byte {
