@@ -20,7 +20,8 @@ var workloads embed.FS
 type input struct {
 	command, options string
 	tracepoints      string // recorded in place of the clock
-	fixed            bool   // the scale does not apply
+	piped, byPerfx   bool
+	fixed            bool // the scale does not apply
 }
 
 func (s *session) input(name string) input {
@@ -63,23 +64,51 @@ func (s *session) prepareInputs() (err error) {
 
 // recording returns the path of an input, which it makes unless an earlier run did.
 func (s *session) recording(name string) (string, error) {
-	path := filepath.Join(s.inputs, name+".data")
+	if strings.Contains(name, "/") {
+		return corpusFile(name)
+	}
+	path := filepath.Join(s.inputs, strings.ReplaceAll(name, " ", "-")+".data")
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	log.Printf("recording %s", path)
 	in, rounds, recorder := s.input(name), s.scale, slices.Concat(s.perfs, []tool{s.perfx})[0]
+	rings := ringOptions()
+	if in.command == "" {
+		in = s.wideInput(name)
+		if err := in.findProgram(); err != nil {
+			return "", err
+		}
+		if !strings.HasSuffix(in.options, "dwarf") {
+			rings = nil // as most users record
+		}
+	}
+	if in.byPerfx {
+		recorder = s.perfx
+	}
 	if in.fixed {
 		rounds = 1
 	}
 	if in.tracepoints != "" && os.Geteuid() != 0 {
 		return "", fmt.Errorf("%w: recording tracepoints takes root", errUnsupported)
 	}
+	log.Printf("recording %s", path)
 	draft := path + ".part"
+	output := draft
+	if in.piped {
+		output = "-"
+	}
 	cmd := exec.Command(recorder.path, slices.Concat(
-		strings.Fields("record -q -N -e "+cmp.Or(in.tracepoints, "cpu-clock")+" "+in.options), ringOptions(),
-		[]string{"-o", draft, "--", "sh", "-ec", fmt.Sprintf("for _ in $(seq %d); do %s; done", rounds, in.command)})...)
+		strings.Fields("record -q -N -e "+cmp.Or(in.tracepoints, "cpu-clock")+" "+in.options), rings,
+		[]string{"-o", output, "--", "sh", "-ec", fmt.Sprintf("for _ in $(seq %d); do %s; done", rounds, in.command)})...)
 	cmd.Dir, cmd.Stderr = s.scratch, os.Stderr
+	if in.piped {
+		file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		cmd.Stdout = file
+	}
 	if err := cmd.Run(); err != nil {
 		return "", fmt.Errorf("recording %q: %w", in.command, err)
 	}

@@ -58,12 +58,17 @@ func benchmark() error {
 	perfs := pflag.StringSlice("perf", []string{"perf"}, "the Linux perf `programs` to compare with; the first makes the recordings")
 	samply := pflag.String("samply", "", "the samply `program` to compare the Firefox export with")
 	only := pflag.String("only", "", "run the rows whose \"name, input\" matches this regular `expression`")
+	set := pflag.String("set", "targets", "the `rows` to run: targets, or wide for every reading command on other programs")
 	trials := pflag.Int("verdicts", 0, "instead of timing, measure the error rates of perfx compare in this many `trials` of 40 s")
 	watching := pflag.Duration("top", 0, "instead of timing, measure what top costs, for this `duration` in each row")
 	pflag.Parse()
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
 		return err
+	}
+	rows := map[string][]row{"targets": s.rows(), "wide": wideRows()}[*set]
+	if rows == nil {
+		return errors.New("--set is targets or wide")
 	}
 	if s.scale < 1 || s.runs < 1 || pflag.NArg() > 0 {
 		return errors.New("--scale and --runs start at 1, and there are no other arguments")
@@ -83,11 +88,11 @@ func benchmark() error {
 	}
 	s.printHeading()
 	var failures []error
-	for _, r := range s.rows() {
+	for _, r := range rows {
 		if wanted.MatchString(r.title()) {
 			result, err := s.measure(r)
 			s.printRow(r, result, err)
-			if err != nil && !errors.Is(err, errUnsupported) {
+			if err != nil && !errors.Is(err, errUnsupported) && !errors.Is(err, errMissing) {
 				failures = append(failures, fmt.Errorf("%s: %w", r.title(), err))
 			}
 		}

@@ -3,9 +3,11 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,7 +28,10 @@ const (
 	leastAgreement = 0.95
 )
 
-var errUnsupported = errors.New("this perfx lacks the command or an option")
+var (
+	errUnsupported = errors.New("this perfx lacks the command or an option")
+	errMissing     = errors.New("this machine lacks an input")
+)
 
 // reading is the outcome of one run.
 type reading struct {
@@ -44,6 +49,14 @@ func stopwatch(args []string) error {
 	defer output.Close()
 	cmd := exec.Command(args[1], args[2:]...)
 	cmd.Stdout, cmd.Stderr = output, os.Stderr
+	if path, piped := strings.CutPrefix(args[len(args)-1], "<"); piped {
+		input, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer input.Close()
+		cmd.Args, cmd.Stdin = cmd.Args[:len(cmd.Args)-1], struct{ io.Reader }{input} // not a file, so that it gets a pipe
+	}
 	start := time.Now()
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return err
@@ -58,6 +71,9 @@ type side struct {
 	command       string
 	values, peaks []float64
 	answer        map[string]float64
+	first         reading       // of the untimed run
+	limit         time.Duration // of a run, unless zero
+	once          bool          // its first run gave its figures
 }
 
 // result has perfx's side first.
@@ -88,18 +104,19 @@ func (s *session) measure(r row) (res result, err error) {
 	peers := s.perfs
 	if r.samply {
 		peers = s.samply
+	} else if r.alone {
+		peers = nil
 	}
 	sides := []*side{{tool: s.perfx, command: r.perfx}}
 	for _, peer := range peers {
 		sides = append(sides, &side{tool: peer, command: cmp.Or(r.peer, r.perfx)})
 	}
-	for _, one := range sides {
-		if err := s.run(r, one, recording, false); err != nil {
-			return res, err
-		}
-		if one != sides[0] && r.answer != nil {
-			res.agreement, one.answer = max(res.agreement, agreement(sides[0].answer, one.answer)), nil
-		}
+	first, rowTime := s.runAll, leastRowTime
+	if r.wide {
+		first, rowTime = s.runContenders, wideRowTime
+	}
+	if sides, res.agreement, err = first(r, sides, recording); err != nil {
+		return res, err
 	}
 	_, workload, _ := strings.Cut(r.perfx, " -- "+s.python)
 	bare := &side{tool: tool{"the workload", s.python}, command: workload}
@@ -107,9 +124,9 @@ func (s *session) measure(r row) (res result, err error) {
 	if r.quantity == workloadTime {
 		turns = append(slices.Clip(sides), bare)
 	}
-	for run, start := 0, time.Now(); run < s.runs || run < mostRuns && time.Since(start) < leastRowTime; run++ {
+	for run, start := 0, time.Now(); run < s.runs || run < mostRuns && time.Since(start) < rowTime; run++ {
 		for _, one := range turns {
-			if r.quantity == wallTime && one != sides[0] && run > 0 && isOutclassed(one, sides[1:]) {
+			if one.once || r.quantity == wallTime && one != sides[0] && run > 0 && isOutclassed(one, sides[1:]) {
 				continue
 			}
 			if err := s.run(r, one, recording, true); err != nil {
@@ -121,6 +138,19 @@ func (s *session) measure(r row) (res result, err error) {
 		return res, fmt.Errorf("the answers agree only to %.1f%%", 100*res.agreement)
 	}
 	return res, nil
+}
+
+// runAll makes each side's untimed run, and returns how closely the closest peer agrees with perfx.
+func (s *session) runAll(r row, sides []*side, recording string) (_ []*side, closest float64, _ error) {
+	for _, one := range sides {
+		if err := s.run(r, one, recording, false); err != nil {
+			return nil, 0, err
+		}
+		if one != sides[0] && r.answer != nil {
+			closest, one.answer = max(closest, agreement(sides[0].answer, one.answer)), nil
+		}
+	}
+	return sides, closest, nil
 }
 
 // run runs a side once, with an empty HOME so that it has no cache of its own.
@@ -137,9 +167,9 @@ func (s *session) run(r row, one *side, recording string, timed bool) error {
 	}
 	args := []string{stopwatchCommand, stdout, one.path}
 	for word := range strings.FieldsSeq(one.command) {
-		args = append(args, cmp.Or(map[string]string{"IN": recording, "OUT": written}[word], word))
+		args = append(args, cmp.Or(map[string]string{"IN": recording, "<IN": "<" + recording, "OUT": written}[word], word))
 	}
-	got, err := s.watch(args, home)
+	got, err := s.watch(args, home, one.limit)
 	if err != nil {
 		if one.tool == s.perfx && got.Status == usageStatus {
 			return errUnsupported
@@ -147,7 +177,7 @@ func (s *session) run(r row, one *side, recording string, timed bool) error {
 		return fmt.Errorf("%s %s: %w", one.label, one.command, err)
 	}
 	if !timed {
-		if r.samply {
+		if one.first = got; r.samply {
 			printed = written
 		}
 		one.answer, err = r.answer.of(printed)
@@ -158,13 +188,20 @@ func (s *session) run(r row, one *side, recording string, timed bool) error {
 	return err
 }
 
-func (s *session) watch(args []string, home string) (got reading, err error) {
+func (s *session) watch(args []string, home string, limit time.Duration) (got reading, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return got, err
 	}
 	var stderr bytes.Buffer
 	cmd := exec.Command(self, args...)
+	if limit > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		defer cancel()
+		cmd = exec.CommandContext(ctx, self, args...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // perf starts helpers
+		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	}
 	cmd.Dir, cmd.Stderr = s.scratch, &stderr
 	cmd.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "LC_ALL=C"}
 	text, err := cmd.Output()

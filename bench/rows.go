@@ -19,6 +19,8 @@ type row struct {
 	answer      digest  // nil where there is no answer to compare
 	target      float64 // the least ratio of the best peer's figure to ours
 	memory      float64 // the same for peak memory, if not 1
+	wide        bool    // a peer that fails or disagrees is left out, and a slow one runs once
+	alone       bool    // no peer has the command
 }
 
 func (r row) title() string {

@@ -33,6 +33,8 @@ func (s *session) printRow(r row, res result, err error) {
 	if res.sides == nil {
 		if cells[1] = "failed"; errors.Is(err, errUnsupported) {
 			cells[1] = "not supported"
+		} else if errors.Is(err, errMissing) {
+			cells[1] = "skipped"
 		}
 		return
 	}
