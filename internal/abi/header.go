@@ -61,14 +61,12 @@ type Misc uint16
 
 // The flags above the CPU mode. Bits 13 and 14 mean different things in different records.
 const (
-	MiscProcMapTimeout Misc = 1 << 12
-	MiscMmapData       Misc = 1 << 13
-	MiscCommExec       Misc = 1 << 13
-	MiscForkExec       Misc = 1 << 13
-	MiscSwitchOut      Misc = 1 << 13
-	MiscExactIP        Misc = 1 << 14
-	MiscSwitchPreempt  Misc = 1 << 14
-	MiscMmapBuildID    Misc = 1 << 14
+	MiscMmapData      Misc = 1 << 13
+	MiscCommExec      Misc = 1 << 13
+	MiscForkExec      Misc = 1 << 13
+	MiscSwitchOut     Misc = 1 << 13
+	MiscSwitchPreempt Misc = 1 << 14
+	MiscMmapBuildID   Misc = 1 << 14
 )
 
 // CPUMode says what kind of code was running.

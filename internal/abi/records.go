@@ -30,7 +30,6 @@ const (
 	ProtExec   = 4
 	MapShared  = 1
 	MapPrivate = 2
-	MapHugeTLB = 0x40000
 )
 
 // MaxBuildID is the longest build id that a record holds.

@@ -1,10 +1,10 @@
 package capture
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -53,30 +53,55 @@ func (s *Set) Counts() ([][]Count, error) {
 	return counts, nil
 }
 
-func word(b []byte, i int) uint64 { return binary.NativeEndian.Uint64(b[8*i:]) }
+// read returns no counters for an event in an error state, as a pinned one is after it has lost its counter.
+func (d Descriptor) read(format abi.ReadFormat, buffer []byte) (abi.Counters, error) {
+	n, err := unix.Read(d.FD, buffer)
+	counters, _ := abi.DecodeCounters(abi.Native, format, buffer[:max(n, 0)])
+	return counters, err
+}
 
-func (d Descriptor) readAlone(b []byte) (Count, error) {
-	n, err := unix.Read(d.FD, b)
-	return Count{word(b, 0), word(b, 1), word(b, 2), n == 0}, err
+func (d Descriptor) readAlone(buffer []byte) (Count, error) {
+	read, err := d.read(CountFormat, buffer)
+	if read.Len() == 0 {
+		return Count{Lost: true}, err
+	}
+	return Count{Value: read.At(0).Value, Enabled: read.TimeEnabled, Running: read.TimeRunning}, nil
 }
 
 // readGrouped reads all of a group through its leader, which comes first, so that the counts are of one moment.
-func (d Descriptor) readGrouped(leads bool, b []byte, grouped map[uint64]Count) (Count, error) {
+func (d Descriptor) readGrouped(leads bool, buffer []byte, grouped map[uint64]Count) (Count, error) {
 	if leads {
-		n, err := unix.Read(d.FD, b)
+		read, err := d.read(GroupCountFormat, buffer)
 		// The kernel refuses while a new or ending thread has only a part of the group.
 		for tries := 0; errors.Is(err, unix.ECHILD) && tries < groupReadTries; tries++ {
 			time.Sleep(time.Millisecond)
-			n, err = unix.Read(d.FD, b)
+			read, err = d.read(GroupCountFormat, buffer)
 		}
 		if err != nil {
 			return Count{}, err
 		}
-		for at := 3; 8*(at+2) <= n; at += 2 {
-			grouped[word(b, at+1)] = Count{Value: word(b, at), Enabled: word(b, 1), Running: word(b, 2)}
+		for i := range read.Len() {
+			counter := read.At(i)
+			grouped[counter.ID] = Count{Value: counter.Value, Enabled: read.TimeEnabled, Running: read.TimeRunning}
 		}
 	}
 	count, found := grouped[d.id()]
 	count.Lost = !found
 	return count, nil
+}
+
+func (d Descriptor) id() (id uint64) {
+	// The ioctl stores a u64, for which package unix has no wrapper. It cannot fail on an open event.
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(d.FD), unix.PERF_EVENT_IOC_ID, uintptr(unsafe.Pointer(&id)))
+	return id
+}
+
+func (d Descriptor) lost(format abi.ReadFormat, groupSize int) uint64 {
+	counters, _ := d.read(format, make([]byte, 8*(3+3*groupSize))) // one that cannot be read has nothing to tell
+	for i, id := 0, d.id(); i < counters.Len(); i++ {
+		if counter := counters.At(i); counter.ID == id {
+			return counter.Lost
+		}
+	}
+	return 0
 }

@@ -4,14 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/event"
-	"github.com/perfx/perfx/internal/launch"
 )
 
 // ErrUnsupported is in the error for an event that this machine cannot count, or not in the way asked.
@@ -28,26 +27,11 @@ const seeDoctor = "Run 'perfx doctor' to see what this machine allows you."
 // CPUsDenied is the error for a user who may not watch whole CPUs.
 type CPUsDenied struct{ error }
 
-// Setting returns a number from /proc/sys/kernel, or the kernel's default where that cannot be read.
-func Setting(name string, standard int) int {
-	text, _ := os.ReadFile("/proc/sys/kernel/" + name)
-	if value, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
-		return value
-	}
-	return standard
-}
-
 // explain turns an errno of perf_event_open into its cause and its fix.
 func explain(err error, e *event.Event, at Place) error {
 	unsupported := func(reason string) error { return fmt.Errorf("event %s is %w%s", e.Name, ErrUnsupported, reason) }
-	is := func(errnos ...error) bool {
-		for _, errno := range errnos {
-			if errors.Is(err, errno) {
-				return true
-			}
-		}
-		return false
-	}
+	errno, _ := errors.AsType[unix.Errno](err)
+	is := func(errnos ...unix.Errno) bool { return slices.Contains(errnos, errno) }
 	sampled := e.Attr.SamplePeriod != 0
 	switch {
 	case is(unix.ESRCH):
@@ -107,39 +91,4 @@ func explainDenial(e *event.Event, at Place) error {
 		return fmt.Errorf("no permission to watch process %d, which is set-user-id or closed to debuggers; run as root", at.Thread.Pid)
 	}
 	return fmt.Errorf("no permission to open %s: a container or a security policy forbids it; grant CAP_PERFMON (docker run --cap-add PERFMON)", e.Name)
-}
-
-// UnderSeccomp reports whether a filter screens our system calls.
-func UnderSeccomp() bool {
-	mode, _ := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0) // a kernel that refuses has no filters
-	return mode > 0
-}
-
-// spareDescriptors are kept free for files, pipes and the binaries being copied.
-const spareDescriptors = 128
-
-// DescriptorsToSample is the limit on open files under which one event can be sampled in that many threads.
-func DescriptorsToSample(threads, cpus int) int {
-	const perThreadAndCPU = 2 // the event, and the one for the sideband
-	return threads*cpus*perThreadAndCPU + spareDescriptors
-}
-
-// reserveDescriptors makes room for that many more. Go has already raised the soft limit to the hard one.
-func reserveDescriptors(count int) error {
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
-		return fmt.Errorf("cannot read the descriptor limit: %w", err)
-	}
-	if count < spareDescriptors && limit.Cur >= 1024 {
-		return nil // not worth a look at /proc
-	}
-	needed := uint64(count + len(numberedEntries("/proc/self/fd")))
-	wanted := needed + spareDescriptors
-	if wanted <= limit.Cur || launch.RaiseFileLimit(unix.Rlimit{Cur: wanted, Max: max(wanted, limit.Max)}) {
-		return nil
-	}
-	if needed+spareDescriptors/8 <= limit.Cur {
-		return nil
-	}
-	return fmt.Errorf("these events need %d descriptors, and the limit is %d; raise it as root with 'ulimit -n %[1]d', or watch fewer threads or CPUs", wanted, limit.Max)
 }

@@ -92,14 +92,28 @@ func readStat(id int) (stat taskStat, ok bool) {
 	}, true
 }
 
+// BootTime returns when this machine started.
+func BootTime() time.Time {
+	var up unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) // cannot fail with these arguments
+	return time.Now().Add(-time.Duration(up.Nano()))
+}
+
 // StartTime returns when a process was created, or the zero time if it has ended.
 func StartTime(pid int) time.Time {
-	var sinceBoot unix.Timespec
 	stat, ok := readStat(pid)
-	if !ok || unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) != nil {
+	if !ok {
 		return time.Time{}
 	}
-	return time.Now().Add(stat.start - time.Duration(sinceBoot.Nano()))
+	return BootTime().Add(stat.start)
+}
+
+// OwnPid returns the pid that a process sees itself, in its own namespace, or 0 if it has ended.
+func OwnPid(pid int) (own int) {
+	if pids := StatusField(pid, "NSpid"); len(pids) > 0 {
+		own, _ = strconv.Atoi(pids[len(pids)-1]) // the kernel wrote it
+	}
+	return own
 }
 
 // Name returns the thread's current name, or "" if it has ended.

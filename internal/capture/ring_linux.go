@@ -130,3 +130,11 @@ func defaultRingSize(attrs []*abi.Attr, cpus int) int {
 	}
 	return size
 }
+
+// pollable returns -1, which poll skips, once every writer has hung up.
+func (r *ring) pollable() int32 {
+	if len(r.writers) == 0 {
+		return -1
+	}
+	return int32(r.writers[0])
+}

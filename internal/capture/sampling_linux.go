@@ -62,9 +62,6 @@ type Sampling struct {
 	RingPages                         int  // a power of two, or 0 for enough for the rate
 }
 
-// MaxFrequency is the highest rate that the kernel allows now.
-func MaxFrequency() uint64 { return uint64(Setting("perf_event_max_sample_rate", 100000)) }
-
 // configure turns parsed events into sampled ones.
 func (o *Sampling) configure(parsed []event.Event, scope *Scope) ([]event.Event, error) {
 	events := append([]event.Event(nil), parsed...)

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/perfx/perfx/internal/cpulist"
 )
@@ -169,48 +167,6 @@ func (s *Scope) findUserThreads() error {
 		return fmt.Errorf("user %s has no processes; start one first, or watch the whole machine with -a", s.User)
 	}
 	return nil
-}
-
-func (s *Scope) findCgroups() error {
-	root := cgroupRoot()
-	if root == "" {
-		return errors.New("no cgroup file system with the perf_event controller is mounted; mount cgroup2 on /sys/fs/cgroup")
-	}
-	for _, name := range s.Cgroups {
-		path := ""
-		if name != "" {
-			path = filepath.Join(root, strings.TrimPrefix(name, root+"/"))
-			if info, err := os.Stat(path); err != nil || !info.IsDir() {
-				return fmt.Errorf("there is no cgroup %q; give its path below %s, as /proc/PID/cgroup shows it", name, root)
-			}
-		}
-		s.cgroupPaths = append(s.cgroupPaths, path)
-	}
-	return nil
-}
-
-// cgroupRoot finds the hierarchy with the perf_event controller, which cgroup2 has unless a version 1 mount took it.
-func cgroupRoot() (root string) {
-	for _, mount := range Mounts() {
-		switch {
-		case mount.HasController("perf_event"):
-			return mount.Point
-		case mount.Type == "cgroup2" && root == "":
-			root = mount.Point
-		}
-	}
-	return root
-}
-
-// cgroupOf returns the directory of the cgroup that limits an event, or "".
-func (s *Scope) cgroupOf(event int) string {
-	switch {
-	case len(s.cgroupPaths) == 1:
-		return s.cgroupPaths[0]
-	case event < len(s.cgroupPaths):
-		return s.cgroupPaths[event]
-	}
-	return ""
 }
 
 // Alive reports whether any of the scope's threads still runs. Whole CPUs never end.

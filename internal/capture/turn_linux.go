@@ -2,8 +2,12 @@ package capture
 
 import (
 	"fmt"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/perfx/perfx/internal/abi"
 )
 
 // Turn starts or stops the groups that have an event of that name, or for no name all of them.
@@ -47,4 +51,55 @@ func (s *Stream) Turn(on bool, name string) error {
 		s.wasOff, s.turns = true, append(s.turns, Turn{Time: s.Now()})
 	}
 	return nil
+}
+
+// ThreadState is what a thread was doing when sampling began.
+type ThreadState struct {
+	Thread
+	Runnable bool // on a CPU, or waiting for one
+}
+
+// Turn is a moment when Stream.Turn started or stopped all samples.
+type Turn struct {
+	Time    uint64
+	On      bool
+	Threads []ThreadState // at a start, unless whole CPUs are watched
+
+	stacks []byte // of those that were blocked
+}
+
+// currentThreads lists the threads that have inherited the events by now. Only a workload's children are known to have.
+func (s *Scope) currentThreads() (threads []Thread) {
+	for pids := s.pids(); len(pids) > 0; pids = pids[1:] {
+		for _, thread := range threadsOf(pids[0]) {
+			if threads = append(threads, thread); !s.IsWorkload() {
+				continue
+			}
+			children, _ := os.ReadFile(ProcPath(thread.Pid, fmt.Sprintf("task/%d/children", thread.Tid)))
+			for word := range strings.FieldsSeq(string(children)) {
+				if pid, err := strconv.Atoi(word); err == nil {
+					pids = append(pids, pid)
+				}
+			}
+		}
+	}
+	return threads
+}
+
+// noteBeginning looks at the threads after the events are on, so that any later change is in the rings.
+func (s *Stream) noteBeginning(time uint64) {
+	b := Turn{Time: time, On: true}
+	threads := s.Scope.Threads
+	if s.Waits().Attr.Has(abi.AttrInherit) && (s.sampling.Delayed || s.wasOff) && len(s.Scope.Tids) == 0 {
+		threads = s.Scope.currentThreads()
+	}
+	for _, thread := range threads {
+		if stat, ok := readStat(thread.Tid); ok && !stat.zombie {
+			b.Threads = append(b.Threads, ThreadState{thread, stat.runnable})
+			if !stat.runnable {
+				b.stacks = s.appendAsleep(b.stacks, thread)
+			}
+		}
+	}
+	s.turns = append(s.turns, b)
 }

@@ -2,14 +2,7 @@ package capture
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/event"
@@ -66,63 +59,4 @@ func (s *Stream) Waits() *Sampled {
 		return nil
 	}
 	return &s.Events[len(s.Events)-1]
-}
-
-// Now reads the clock of the stream's records.
-func (s *Stream) Now() uint64 {
-	var now unix.Timespec
-	// The kernel has accepted this clock for the events. The call is raw for the reason that parking gives.
-	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(s.sampling.ClockID), uintptr(unsafe.Pointer(&now)), 0)
-	return uint64(now.Nano())
-}
-
-// ThreadState is what a thread was doing when sampling began.
-type ThreadState struct {
-	Thread
-	Runnable bool // on a CPU, or waiting for one
-}
-
-// Turn is a moment when Stream.Turn started or stopped all samples.
-type Turn struct {
-	Time    uint64
-	On      bool
-	Threads []ThreadState // at a start, unless whole CPUs are watched
-
-	stacks []byte // of those that were blocked
-}
-
-// currentThreads lists the threads that have inherited the events by now. Only a workload's children are known to have.
-func (s *Scope) currentThreads() (threads []Thread) {
-	for pids := s.pids(); len(pids) > 0; pids = pids[1:] {
-		for _, thread := range threadsOf(pids[0]) {
-			if threads = append(threads, thread); !s.IsWorkload() {
-				continue
-			}
-			children, _ := os.ReadFile(ProcPath(thread.Pid, fmt.Sprintf("task/%d/children", thread.Tid)))
-			for word := range strings.FieldsSeq(string(children)) {
-				if pid, err := strconv.Atoi(word); err == nil {
-					pids = append(pids, pid)
-				}
-			}
-		}
-	}
-	return threads
-}
-
-// noteBeginning looks at the threads after the events are on, so that any later change is in the rings.
-func (s *Stream) noteBeginning(time uint64) {
-	b := Turn{Time: time, On: true}
-	threads := s.Scope.Threads
-	if s.Waits().Attr.Has(abi.AttrInherit) && (s.sampling.Delayed || s.wasOff) && len(s.Scope.Tids) == 0 {
-		threads = s.Scope.currentThreads()
-	}
-	for _, thread := range threads {
-		if stat, ok := readStat(thread.Tid); ok && !stat.zombie {
-			b.Threads = append(b.Threads, ThreadState{thread, stat.runnable})
-			if !stat.runnable {
-				b.stacks = s.appendAsleep(b.stacks, thread)
-			}
-		}
-	}
-	s.turns = append(s.turns, b)
 }

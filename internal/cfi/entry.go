@@ -1,8 +1,6 @@
 package cfi
 
 import (
-	"math"
-
 	"github.com/perfx/perfx/internal/cursor"
 )
 
@@ -26,24 +24,15 @@ type function struct {
 	program    cursor.Cursor
 }
 
-// entry moves past one entry. It returns what follows the length, and the size of offsets there.
-func entry(c *cursor.Cursor) (body cursor.Cursor, offsetSize int) {
-	length := uint64(c.U32())
-	if length == math.MaxUint32 {
-		return c.Sub(c.U64()), 8
-	}
-	return c.Sub(length), 4
-}
-
 // open reads the start of the entry at an offset. For a function's entry, it also says where the common one is.
 func (t *Table) open(offset uint64) (body cursor.Cursor, commonAt uint64, isCommon bool) {
 	c := t.data.At(offset)
-	body, size := entry(&c)
+	body, size := c.Unit()
 	if c.Failed() || body.Len() > MaxEntrySize {
 		body.Fail()
 	}
 	if t.debug {
-		id := body.Int(size)
+		id := body.Int(int(size))
 		return body, uint64(id), id == -1
 	}
 	at := body.Offset()

@@ -91,7 +91,7 @@ func (t *Table) buildIndex() {
 	var f function
 	for c := t.data; c.Len() > 0; {
 		offset := c.Offset()
-		body, _ := entry(&c)
+		body, _ := c.Unit()
 		if body.Len() == 0 && !t.debug {
 			break // the terminator
 		}

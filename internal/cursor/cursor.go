@@ -75,6 +75,17 @@ func (c *Cursor) Sub(n uint64) Cursor {
 	return Cursor{data: c.data[:c.offset], offset: start, bigEndian: c.bigEndian}
 }
 
+// Unit moves past one of DWARF's units or entries that start with their length. It returns what follows that length,
+// and whether offsets there have 4 or 8 bytes.
+func (c *Cursor) Unit() (body Cursor, offsetSize uint8) {
+	const is64Bit = 0xffffffff
+	length := uint64(c.U32())
+	if length == is64Bit {
+		return c.Sub(c.U64()), 8
+	}
+	return c.Sub(length), 4
+}
+
 // Bytes returns the next n bytes without copying them.
 func (c *Cursor) Bytes(n uint64) []byte {
 	start := c.offset
@@ -100,6 +111,20 @@ func (c Cursor) StringAt(offset uint64, limit int) []byte {
 	c.MoveTo(offset)
 	text := c.Sub(uint64(min(c.Len(), limit)))
 	return text.CString()
+}
+
+// CutString returns the NUL-terminated string at an offset of a string table, cut to limit bytes.
+// It is for a string that is worth having in part, where StringAt gives none.
+func CutString(table []byte, offset uint32, limit int) []byte {
+	if uint64(offset) >= uint64(len(table)) {
+		return nil
+	}
+	text := table[offset:]
+	text = text[:min(len(text), limit)]
+	if end := bytes.IndexByte(text, 0); end >= 0 {
+		return text[:end]
+	}
+	return text
 }
 
 // U8 reads one byte.

@@ -54,23 +54,12 @@ func (d *Data) section(source *object.File, s *object.Section) section {
 	})
 }
 
-// nextContribution steps over one unit or line table. It returns what follows the length field, and whether
-// offsets in it have 4 or 8 bytes.
-func nextContribution(c *cursor.Cursor) (body cursor.Cursor, offsetSize uint8) {
-	const is64Bit = 0xffffffff
-	length := uint64(c.U32())
-	if length == is64Bit {
-		return c.Sub(c.U64()), 8
-	}
-	return c.Sub(length), 4
-}
-
 func (f *file) listUnits() []*unit {
 	var units []*unit
 	tables := map[abbrevKey]*abbrevTable{}
 	for c := f.info(); c.Len() > 0; {
 		start := c.Offset()
-		body, offsetSize := nextContribution(&c)
+		body, offsetSize := c.Unit()
 		if !body.Failed() && body.Len() == 0 {
 			continue // padding
 		}

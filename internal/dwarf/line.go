@@ -86,7 +86,7 @@ func (d *Data) listLineTables() *lineTables {
 	tables := &lineTables{}
 	for c := d.main.line(); c.Len() > 0; {
 		start := c.Offset()
-		body, offsetSize := nextContribution(&c)
+		body, offsetSize := c.Unit()
 		if !body.Failed() && body.Len() == 0 {
 			continue // padding
 		}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strconv"
 	"time"
 	"unsafe"
 
@@ -82,11 +81,7 @@ func (f busyFile) Read(p []byte) (int, error) {
 
 func (f busyFile) Close() error { return unix.Close(f.fd) }
 
-func bootTime() time.Time {
-	var up unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)
-	return time.Now().Add(-time.Duration(up.Nano()))
-}
+func bootTime() time.Time { return capture.BootTime() }
 
 // lastChange is when a file's content may last have changed. Tools set the modification time back, so the inode's
 // change time counts too, unless a hard link, such as those in perf's cache, explains it.
@@ -126,10 +121,9 @@ func processStart(pid int32) time.Time { return capture.StartTime(int(pid)) }
 
 // processView returns a running process's root directory, and the pid that it sees itself. The root is empty if it has ended.
 func processView(pid int32) (root string, ownPid int32) {
-	pids, root := capture.StatusField(int(pid), "NSpid"), capture.ProcPath(int(pid), "root")
-	if _, err := os.Stat(root); err != nil || len(pids) == 0 {
+	own, root := capture.OwnPid(int(pid)), capture.ProcPath(int(pid), "root")
+	if _, err := os.Stat(root); err != nil || own == 0 {
 		return "", 0
 	}
-	own, _ := strconv.ParseInt(pids[len(pids)-1], 10, 32) // the kernel wrote it
 	return root, int32(own)
 }

@@ -3,12 +3,13 @@
 package object
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/perfx/perfx/internal/cursor"
 )
 
 const (
@@ -178,7 +179,7 @@ func (f *File) readSections(offset, size, count, names uint64) error {
 		text, _ := f.Range(f.Sections[names].Offset, f.Sections[names].Size)
 		copied := string(text[:min(len(text), maxSectionNames)])
 		for _, s := range f.Sections {
-			if name := stringAt(text[:len(copied)], s.nameAt, maxSectionName); len(name) > 0 {
+			if name := cursor.CutString(text[:len(copied)], s.nameAt, maxSectionName); len(name) > 0 {
 				s.setName(copied[s.nameAt:][:len(name)])
 			}
 		}
@@ -192,17 +193,4 @@ func (f *File) readSection(header []byte) *Section {
 	s.Addr, s.Offset, s.Size = r.address(), r.address(), r.address()
 	s.Link, s.Info, s.Align, s.EntrySize = r.word(), r.word(), r.address(), r.address()
 	return s
-}
-
-// stringAt returns the NUL-terminated string at an offset of a string table, cut to limit bytes.
-func stringAt(table []byte, offset uint32, limit int) []byte {
-	if uint64(offset) >= uint64(len(table)) {
-		return nil
-	}
-	text := table[offset:]
-	text = text[:min(len(text), limit)]
-	if end := bytes.IndexByte(text, 0); end >= 0 {
-		return text[:end]
-	}
-	return text
 }

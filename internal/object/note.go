@@ -78,7 +78,7 @@ func findNote(notes []byte, order binary.ByteOrder, align uint64, owner string, 
 // DebugLink returns the name and CRC-32 of the separate debug file, from .gnu_debuglink.
 func (f *File) DebugLink() (name string, crc uint32, ok bool) {
 	link, _ := f.Section(".gnu_debuglink").Bytes()
-	name = string(stringAt(link, 0, maxLinkName))
+	name = string(cursor.CutString(link, 0, maxLinkName))
 	at := (len(name) + 4) &^ 3
 	if name == "" || len(link) < at+4 {
 		return "", 0, false
@@ -92,7 +92,7 @@ func (f *File) AltLink() (path string, buildID []byte, ok bool) {
 		return path, checksum, true
 	}
 	link, _ := f.Section(".gnu_debugaltlink").Bytes()
-	path = string(stringAt(link, 0, maxLinkName))
+	path = string(cursor.CutString(link, 0, maxLinkName))
 	if path == "" || len(link) <= len(path)+1 {
 		return "", nil, false
 	}

@@ -1,6 +1,10 @@
 package object
 
-import "debug/elf"
+import (
+	"debug/elf"
+
+	"github.com/perfx/perfx/internal/cursor"
+)
 
 const (
 	maxSymbolName = 64 << 10
@@ -61,12 +65,12 @@ func (t *SymbolTable) At(index int) Symbol {
 }
 
 // Name returns the string at an offset of the table's Strings. It points into the file.
-func (t *SymbolTable) Name(at uint32) []byte { return stringAt(t.Strings, at, maxSymbolName) }
+func (t *SymbolTable) Name(at uint32) []byte { return cursor.CutString(t.Strings, at, maxSymbolName) }
 
 // Find returns the first defined symbol of a name.
 func (t *SymbolTable) Find(name string) (Symbol, bool) {
 	for i := range t.Len() {
-		if s := t.At(i); s.Section != elf.SHN_UNDEF && string(stringAt(t.Strings, s.NameAt, len(name)+1)) == name {
+		if s := t.At(i); s.Section != elf.SHN_UNDEF && string(cursor.CutString(t.Strings, s.NameAt, len(name)+1)) == name {
 			return s, true
 		}
 	}

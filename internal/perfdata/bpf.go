@@ -1,12 +1,12 @@
 package perfdata
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/hex"
 	"slices"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/cursor"
 )
 
 // BPFCode is a loaded BPF program with its compiled functions.
@@ -102,16 +102,10 @@ func (p *BPFProgram) lines(order abi.Order, text []byte) (lines []BPFLine) {
 	for i := range count {
 		var instruction, file, source, place uint32
 		decoder(order, entries[i*stride:]).u32(&instruction, &file, &source, &place)
-		lines = append(lines, BPFLine{order.Uint64(addresses[i*addressStride:]), btfString(text, file, maxBPFText), btfString(text, source, maxBPFText), int(place >> columnBits)})
+		lines = append(lines, BPFLine{order.Uint64(addresses[i*addressStride:]), cursor.CutString(text, file, maxBPFText), cursor.CutString(text, source, maxBPFText), int(place >> columnBits)})
 	}
 	slices.SortStableFunc(lines, func(a, b BPFLine) int { return cmp.Compare(a.Address, b.Address) })
 	return lines
-}
-
-func btfString(text []byte, at uint32, limit int) []byte {
-	text = text[min(int(at), len(text)):]
-	text, _, _ = bytes.Cut(text[:min(len(text), limit)], []byte{0})
-	return text
 }
 
 // btfSections follows the layout in the kernel's Documentation/bpf/btf.rst.
@@ -135,7 +129,7 @@ func btfTypeNames(order abi.Order, types, text []byte) []string {
 		c.u32(&nameAt, &info, &size)
 		tail := tails[info>>24&31]
 		c.take(tail.once + tail.each*uint64(uint16(info)))
-		names = append(names, string(btfString(text, nameAt, maxBPFName)))
+		names = append(names, string(cursor.CutString(text, nameAt, maxBPFName)))
 	}
 	return names
 }

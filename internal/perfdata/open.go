@@ -14,15 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/safefile"
 )
 
 const standardInput = "standard input"
-
-// ErrForeign reports input that does not start as a recording does.
-var ErrForeign = errors.New("not a recording")
 
 // Open opens a recording in either format, from a file, a FIFO, or a directory that perf made. The path "-" is standard input.
 func Open(path string) (*Reader, error) {
@@ -156,36 +152,4 @@ func (r *Reader) readHeader() error {
 	r.sorter = newSorter(h)
 	r.stats.Events = make([]EventStats, len(h.Events))
 	return nil
-}
-
-// identify finds the format and the byte order from the first bytes.
-func (h *Header) identify(name string, start []byte) error {
-	switch found := string(start[:min(len(start), len(magic))]); {
-	case len(start) == 0 && name == standardInput:
-		return errors.New("standard input is empty; if a recorder feeds it, look at its messages, and if not, name a file with -i perf.data")
-	case len(start) == 0:
-		return fmt.Errorf("%s is empty; the recorder did not start, so look at its messages and record again", name)
-	case found != magic && found != magicSwapped && found != magicOld:
-		return fmt.Errorf("%s is %w: %s", name, ErrForeign, foreignAdvice(start))
-	case len(start) < pipeHeaderSize:
-		return fmt.Errorf("%s ends after %d bytes, in the middle of its header; copy it again, or record again", name, len(start))
-	case found == magicOld:
-		h.Version = 0
-		h.Order = abi.Order(abi.LittleEndian.Uint32(start[len(magic):]) == 0)
-	default:
-		h.Order = abi.Order(found == magicSwapped)
-	}
-	h.Pipe = h.Order.Uint64(start[len(magic):]) == pipeHeaderSize
-	return nil
-}
-
-const zstdMagic = "\x28\xb5\x2f\xfd"
-
-func foreignAdvice(start []byte) string {
-	for _, packer := range []struct{ magic, name string }{{"\x1f\x8b", "gzip"}, {"\xfd7zXZ", "xz"}, {"BZh", "bzip2"}, {zstdMagic, "zstd"}} {
-		if bytes.HasPrefix(start, []byte(packer.magic)) {
-			return fmt.Sprintf("it is compressed with %s; unpack it first, or pipe '%[1]s -dc FILE' into '-i -'", packer.name)
-		}
-	}
-	return fmt.Sprintf("it starts with %q, not %q; name a file written by 'perfx record' or 'perf record'", start[:min(len(start), len(magic))], magic)
 }

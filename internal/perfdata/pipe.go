@@ -6,10 +6,9 @@ import (
 
 // The layouts of the records that make up a pipe's header.
 const (
-	featureBodyAt   = 16 // after the feature's number
-	tracingDataSize = 16 // the record holds the size of the data that follows it
-	updateBodyAt    = 24 // after the kind of update and an id of the event
-	updateName      = 2
+	featureBodyAt = 16 // after the feature's number
+	updateBodyAt  = 24 // after the kind of update and an id of the event
+	updateName    = 2
 
 	// notesMagic starts an obsolete RecordHeaderEventType that holds a pipe's featureNotes.
 	notesMagic = "PERFXNT1"

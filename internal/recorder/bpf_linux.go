@@ -1,12 +1,14 @@
 package recorder
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/capture"
+	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
 )
 
@@ -107,4 +109,23 @@ func (b *bpfKeeper) sampledPrograms() (programs []perfdata.BPFProgram, btfs []pe
 		}
 	}
 	return programs, btfs, size
+}
+
+// nameBPFCode gives each function the name that kallsyms has for it, where it has one: that one is not cut short.
+func nameBPFCode(functions []perfdata.BPFFunction) (code []abi.Ksymbol) {
+	if len(functions) == 0 {
+		return nil
+	}
+	names := map[uint64]string{}
+	for symbol := range locate.RunningSymbols() {
+		if string(symbol.Module) == "bpf" {
+			names[symbol.Address] = string(symbol.Name)
+		}
+	}
+	for _, f := range functions {
+		if f.Address != 0 && f.Size != 0 {
+			code = append(code, abi.Ksymbol{Addr: f.Address, Len: f.Size, Type: abi.KsymbolBPF, Name: cmp.Or(names[f.Address], f.Name)})
+		}
+	}
+	return code
 }

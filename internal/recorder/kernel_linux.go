@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"slices"
 	"sort"
 	"strings"
 
 	"github.com/perfx/perfx/internal/abi"
-	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -24,7 +22,7 @@ const (
 
 // describeKernel makes up the records for the kernel's text, its modules and the BPF programs that are already loaded.
 func (k *keeper) describeKernel() (records []byte) {
-	if !k.samplesKernel() {
+	if !k.stream.SamplesKernel() {
 		return nil
 	}
 	text := abi.Mmap{Path: locate.KernelName + textSymbol, BuildID: []byte(locate.RunningKernelID())}
@@ -39,10 +37,6 @@ func (k *keeper) describeKernel() (records []byte) {
 		records = k.layout.AppendKsymbol(records, symbol, k.stream.Origin(-1, -1))
 	}
 	return records
-}
-
-func (k *keeper) samplesKernel() bool {
-	return samplesKernel(k.stream)
 }
 
 func (k *keeper) appendKernelMaps(dst []byte, maps ...abi.Mmap) []byte {
@@ -110,7 +104,7 @@ func kernelSize(start uint64) uint64 {
 // loadedModules returns the modules' mappings in order of address, named by their files where modules.dep lists them.
 func (k *keeper) loadedModules() (maps []abi.Mmap) {
 	list, _ := os.ReadFile("/proc/modules")
-	if len(list) == 0 || !k.samplesKernel() {
+	if len(list) == 0 || !k.stream.SamplesKernel() {
 		return nil
 	}
 	tree, files := path.Join("/lib/modules", k.release), map[string]string{}
@@ -138,27 +132,4 @@ func (k *keeper) copyModuleAt(address uint64) {
 		k.copy(&modules[i], found)
 	}
 	k.kept[string(modules[i].BuildID)] = true // without its file, kallsyms names it for as long as it is loaded
-}
-
-// nameBPFCode gives each function the name that kallsyms has for it, where it has one: that one is not cut short.
-func nameBPFCode(functions []perfdata.BPFFunction) (code []abi.Ksymbol) {
-	if len(functions) == 0 {
-		return nil
-	}
-	names := map[uint64]string{}
-	for symbol := range locate.RunningSymbols() {
-		if string(symbol.Module) == "bpf" {
-			names[symbol.Address] = string(symbol.Name)
-		}
-	}
-	for _, f := range functions {
-		if f.Address != 0 && f.Size != 0 {
-			code = append(code, abi.Ksymbol{Addr: f.Address, Len: f.Size, Type: abi.KsymbolBPF, Name: cmp.Or(names[f.Address], f.Name)})
-		}
-	}
-	return code
-}
-
-func samplesKernel(stream *capture.Stream) bool {
-	return slices.ContainsFunc(stream.Events, func(e capture.Sampled) bool { return !e.Attr.Has(abi.AttrExcludeKernel) })
 }

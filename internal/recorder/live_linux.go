@@ -3,7 +3,6 @@ package recorder
 import (
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/object"
@@ -33,8 +32,7 @@ func Watch(options Options) (*Live, error) {
 		return nil, err
 	}
 	reader, writer := io.Pipe()
-	l := &Live{PipeReader: reader, stream: stream, files: new(mappedFiles), done: make(chan struct{})}
-	l.UserOnly = slices.ContainsFunc(stream.Events, func(e capture.Sampled) bool { return e.UserOnly })
+	l := &Live{PipeReader: reader, UserOnly: stream.UserOnly(), stream: stream, files: new(mappedFiles), done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
 		writer.CloseWithError(l.run(&options, writer))

@@ -135,7 +135,7 @@ func (p *pipeline) drain() {
 func (p *pipeline) identify() {
 	defer close(p.identified)
 	for batch := range p.drained {
-		if samplesKernel(p.stream) && !p.options.NoBPF {
+		if p.stream.SamplesKernel() && !p.options.NoBPF {
 			p.keeper.bpf.observe(batch, p.stream)
 		}
 		p.keeper.identify(batch)

@@ -33,8 +33,3 @@ func (s *steering) Stop() {
 	s.stopped = true
 	s.Stream.Stop()
 }
-
-// coversWholeRun reports whether every moment of the target's could have a sample in the output.
-func (o *Options) coversWholeRun() bool {
-	return !o.Sampling.Delayed && len(o.Flips) == 0 && o.Control == nil && !o.Overwrite
-}

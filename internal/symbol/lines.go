@@ -195,16 +195,16 @@ func (t *Table) prefetch(prepare func(*dwarf.Data)) {
 // LinesNotices names each object for which lines or inline chains were asked, and why some are missing despite its DWARF.
 func (r *Resolver) LinesNotices() (notices []string) {
 	for _, table := range r.tables.Range {
-		if t := table.(*Table); t.LinesProblem() != nil {
-			notices = append(notices, fmt.Sprintf("%s lacks some lines or inlined functions: %v", t.Object.Name, t.LinesProblem()))
+		if t := table.(*Table); t.linesProblem() != nil {
+			notices = append(notices, fmt.Sprintf("%s lacks some lines or inlined functions: %v", t.Object.Name, t.linesProblem()))
 		}
 	}
 	slices.Sort(notices)
 	return slices.Compact(notices)
 }
 
-// LinesProblem returns why some of the lines or inline chains asked for so far are missing, although the object has DWARF.
-func (t *Table) LinesProblem() error {
+// linesProblem returns why some of the lines or inline chains asked for so far are missing, although the object has DWARF.
+func (t *Table) linesProblem() error {
 	if data := t.debug.data.Load(); data != nil {
 		return data.Problem()
 	}

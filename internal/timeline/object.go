@@ -22,10 +22,8 @@ type Object struct {
 	Runtime *Runtime // of generated code; otherwise nil
 }
 
-const (
-	hostKernelName  = "[kernel.kallsyms]"
-	guestKernelName = "[guest.kernel.kallsyms"
-)
+// guestKernelPrefix goes on with the guest's pid, if it has one, and a bracket.
+const guestKernelPrefix = "[guest.kernel.kallsyms"
 
 // pathKey names a file in the recording's table of build ids.
 type pathKey struct {
@@ -43,7 +41,7 @@ func (t *Timeline) SetBuildID(mode abi.CPUMode, pid int32, file string, id []byt
 	}
 	if mode.IsKernel() {
 		// perf may list the kernel under its vmlinux, and a module under another of its paths.
-		if key.path = hostKernelName; isModule(file) {
+		if key.path = locate.KernelName; isModule(file) {
 			key.path = moduleName(file)
 		} else if !key.guest && strings.Contains(path.Base(file), "vmlinux") {
 			t.vmlinux = file
@@ -58,7 +56,7 @@ func (t *Timeline) intern(identity locate.Identity) *Object {
 		object = &Object{ID: int32(len(t.objects)), Identity: identity, Name: identity.Path, ShortName: path.Base(identity.Path)}
 		switch {
 		case identity.Kind == locate.KindJIT && !isMemfd(identity.Path):
-			object.Name, object.ShortName = fmt.Sprintf("/tmp/perf-%d.map", identity.Pid), fmt.Sprintf("[JIT] tid %d", identity.Pid)
+			object.Name, object.ShortName = locate.JITMapPath(identity.Pid), fmt.Sprintf("[JIT] tid %d", identity.Pid)
 		case identity.Kind == locate.KindModule:
 			// Where the kernel has an id and a module has none, perf knows the module by its name alone.
 			if object.ShortName = moduleName(identity.Path); identity.BuildID == "" && identity.KernelID != "" {
@@ -115,7 +113,7 @@ func (t *Timeline) userIdentity(m *abi.Mmap, born uint64) locate.Identity {
 		if key.path = "[vdso32]"; identity.Narrow && len(m.BuildID) == 0 {
 			identity.BuildID = cmp.Or(t.buildIDs[key], identity.BuildID)
 		}
-		key.path = hostKernelName
+		key.path = locate.KernelName
 		if identity.KernelID = t.buildIDs[key]; identity.KernelID == "" && identity.BuildID == "" {
 			identity.Start, identity.Size = t.hostKernel.Start, t.hostKernel.Size
 		}
@@ -128,13 +126,13 @@ func (t *Timeline) userIdentity(m *abi.Mmap, born uint64) locate.Identity {
 // kernelIdentity names a mapping in a kernel's space, and reports whether it is one that holds code.
 func (t *Timeline) kernelIdentity(m *abi.Mmap) (locate.Identity, bool) {
 	identity := locate.Identity{Path: m.Path, BuildID: string(m.BuildID), Guest: m.Misc.Mode().IsGuest(), Start: m.Start, Size: m.Len}
-	key := pathKey{guest: identity.Guest, path: hostKernelName}
+	key := pathKey{guest: identity.Guest, path: locate.KernelName}
 	if identity.Guest {
 		// perf puts the host's build ids into a guest's mappings, so only those in the table count.
 		identity.Pid, key.pid, identity.BuildID = m.Pid, m.Pid, ""
 	}
 	switch {
-	case hasAnyPrefix(m.Path, hostKernelName[:len(hostKernelName)-1], guestKernelName):
+	case hasAnyPrefix(m.Path, strings.TrimSuffix(locate.KernelName, "]"), guestKernelPrefix):
 		name, symbol, _ := strings.Cut(m.Path, "]")
 		identity.Kind, identity.Path, identity.RefSymbol, identity.RefAddress = locate.KindKernel, name+"]", symbol, m.PgOff
 	case hasAnyPrefix(m.Path, "/", "[") && m.Start != 0: // zero is an address that was hidden from the recorder
@@ -145,7 +143,7 @@ func (t *Timeline) kernelIdentity(m *abi.Mmap) (locate.Identity, bool) {
 	if identity.BuildID == "" {
 		identity.BuildID = t.buildIDs[key]
 	}
-	if key.path = hostKernelName; identity.Kind == locate.KindKernel {
+	if key.path = locate.KernelName; identity.Kind == locate.KindKernel {
 		if t.buildIDs[key] = identity.BuildID; !identity.Guest {
 			t.hostKernel = identity
 		}
@@ -157,7 +155,7 @@ func (t *Timeline) kernelIdentity(m *abi.Mmap) (locate.Identity, bool) {
 
 func isModule(file string) bool {
 	if strings.HasPrefix(file, "[") {
-		return !hasAnyPrefix(file, hostKernelName, guestKernelName)
+		return !hasAnyPrefix(file, locate.KernelName, guestKernelPrefix)
 	}
 	return strings.Contains(path.Base(file), ".ko")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/perfx/perfx/internal/gopcln"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/timeline"
 )
 
@@ -17,35 +18,25 @@ import (
 type Tables struct {
 	finder       *locate.Finder
 	wide, narrow *machine
-
-	mutex  sync.Mutex
-	images map[*timeline.Object]func() *image
+	images       parallel.Memo[*timeline.Object, *image]
 }
 
 // NewTables returns the tables for a recording whose machine is arch in uname.
 func NewTables(finder *locate.Finder, arch string) *Tables {
-	t := &Tables{finder: finder, images: map[*timeline.Object]func() *image{}}
+	t := &Tables{finder: finder}
 	t.wide, t.narrow = machinesOf(arch)
 	return t
 }
 
 // image returns nil if the object's file was not found.
 func (t *Tables) image(o *timeline.Object) *image {
-	t.mutex.Lock()
-	open := t.images[o]
-	if open == nil {
-		identity := o.Identity
-		open = sync.OnceValue(func() *image {
-			found := t.finder.Find(identity)
-			if found.Code == nil {
-				return nil
-			}
-			return newImage(found.Code, identity, found.Debug)
-		})
-		t.images[o] = open
-	}
-	t.mutex.Unlock()
-	return open()
+	return t.images.Get(o, func() *image {
+		found := t.finder.Find(o.Identity)
+		if found.Code == nil {
+			return nil
+		}
+		return newImage(found.Code, o.Identity, found.Debug)
+	})
 }
 
 // image is a file of code with its tables.
@@ -154,12 +145,12 @@ func (im *image) knownCode(m *machine, address uint64, returned bool) (rule, boo
 		if offset >= section.Size {
 			continue
 		}
-		switch section.Name {
-		case ".plt", ".plt.sec", ".plt.got", ".iplt":
+		switch {
+		case section.IsPLT():
 			if plt := file.At(section.Addr); offset < uint64(len(plt)) {
 				return m.atEntry(m.pushedInPLT(plt, offset)), true
 			}
-		case ".init", ".fini":
+		case section.Name == ".init" || section.Name == ".fini":
 			return m.atEntry(0), offset == 0
 		}
 	}

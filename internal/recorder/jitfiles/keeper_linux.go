@@ -60,13 +60,12 @@ func (k *Keeper) Mapped(m *abi.Mmap, when uint64) (key []byte) {
 	pid, p := int(m.Pid), k.running[m.Pid]
 	if p == nil {
 		p = &process{
-			since: when, key: locate.NewJITKey(), start: capture.StartTime(pid), owners: statusNumbers(pid, "Uid"),
+			since: when, key: locate.NewJITKey(), start: capture.StartTime(pid), owners: userIDs(pid),
 			files: map[locate.Part]*watchedFile{},
 		}
 		k.running[m.Pid] = p
-		// The last of a process's pids is the one that it sees itself.
-		if pids := statusNumbers(pid, "NSpid"); len(pids) > 0 {
-			k.watch(p, pid, locate.JITMapPath(int32(pids[len(pids)-1])), locate.PartPerfMap)
+		if own := capture.OwnPid(pid); own != 0 {
+			k.watch(p, pid, locate.JITMapPath(int32(own)), locate.PartPerfMap)
 		}
 	}
 	if locate.IsJITDump(m.Path) && p.files[locate.PartJITDump] == nil {
@@ -75,13 +74,13 @@ func (k *Keeper) Mapped(m *abi.Mmap, when uint64) (key []byte) {
 	return []byte(p.key)
 }
 
-func statusNumbers(pid int, field string) (numbers []uint32) {
-	for _, word := range capture.StatusField(pid, field) {
-		if number, err := strconv.ParseUint(word, 10, 32); err == nil {
-			numbers = append(numbers, uint32(number))
+func userIDs(pid int) (ids []uint32) {
+	for _, word := range capture.StatusField(pid, "Uid") {
+		if id, err := strconv.ParseUint(word, 10, 32); err == nil {
+			ids = append(ids, uint32(id))
 		}
 	}
-	return numbers
+	return ids
 }
 
 // watch holds the file's directory open, which keeps it in reach after the process and its mounts are gone.
