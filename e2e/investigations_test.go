@@ -31,8 +31,8 @@ func TestDiffFindsTheCallerAndFollowsMovedLines(t *testing.T) {
 	}
 	for options, patterns := range map[string][]string{
 		"--children":            {`% +\S+ +\S+ +\S+ +MORE +app +\[\.\] render`, `MORE +app +\[\.\] allowed`, `(9\d|100)\.\d\d% .* MORE +app +\[\.\] main`},
-		"-s srcline":            {`% .* regressed\.c:105 -> regressed\.c:115`},
-		"--children -s srcline": {`MORE +regressed\.c:119 -> regressed\.c:129`, `MORE +regressed\.c:128 -> regressed\.c:138`, `new +MORE +regressed\.c:121`},
+		"-s srcline":            {`% .* regressed\.c:106 -> regressed\.c:116`},
+		"--children -s srcline": {`MORE +regressed\.c:120 -> regressed\.c:130`, `MORE +regressed\.c:129 -> regressed\.c:139`, `new +MORE +regressed\.c:122`},
 	} {
 		table := s.Run("perfx", append([]string{"diff"}, strings.Fields(options)...)...).Stdout
 		for _, pattern := range patterns {

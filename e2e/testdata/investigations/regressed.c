@@ -2,7 +2,7 @@
 #include <string.h>
 
 #ifdef NEW
-#line 110
+#line 108
 #else
 #line 100
 #endif
@@ -11,13 +11,13 @@ static const char *volatile special = "<>&";
 
 __attribute__((noinline)) unsigned parse(void) {
   unsigned n = 0;
-  for (const char *s = text; *s; s++) n = n * 31 + *s; // 105
+  for (const char *s = text; *s; s++) n = n * 31 + *s; // 106
   return n;
 }
 
 static inline __attribute__((always_inline)) int allowed(int c) {
 #ifdef NEW
-  return !strchr(special, c) && !strrchr(special, c) && !memchr(special, c, 3); // 121
+  return !strchr(special, c) && !strrchr(special, c) && !memchr(special, c, 3); // 122
 #else
   return c != '<';
 #endif
@@ -25,7 +25,7 @@ static inline __attribute__((always_inline)) int allowed(int c) {
 
 __attribute__((noinline)) unsigned render(void) {
   unsigned n = 0;
-  for (const char *s = text; *s; s++) n = n * 7 + allowed(*s); // 119
+  for (const char *s = text; *s; s++) n = n * 7 + allowed(*s); // 120
   return n;
 }
 
@@ -34,7 +34,7 @@ int main(void) {
   memset(text, 'a', sizeof text - 1);
   for (int i = 0; i < 12000; i++) {
     text[i % 4000] ^= 2;
-    n += parse() + render(); // 128
+    n += parse() + render(); // 129
   }
   return 0;
 }
