@@ -37,7 +37,7 @@ func TestTabCompletesInBash(t *testing.T) {
 		{"report -g frac", "report -g fractal "},
 		{"report -i bef", "report -i before.data "},
 		{"report --symfs be", "report --symfs beside/"},
-		{"report bef", "report bef"},
+		{"doctor bef", "doctor bef"},
 		{"diff bef", "diff before.data "},
 		{"diff -s srcf", "diff -s srcfile "},
 		{"script -F +pid,+symo", "script -F +pid,+symoff "},
