@@ -118,3 +118,7 @@ func TestDiffSaysWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestDiffKeepsEventsOfOneNameApart(t *testing.T) {
+	wantText(t, twoClocks(t).Run("perfx", "diff", "perf.data", "perf.data").Stdout, "100ns -> 100ns", "200ns -> 200ns")
+}

@@ -342,3 +342,9 @@ func TestExportGuardsItsOutput(t *testing.T) {
 		t.Errorf("a cut recording: status %d, %s", result.Status, result.Stderr)
 	}
 }
+
+func TestParquetHasTheCPUsThatWereRecorded(t *testing.T) {
+	s := twoClocks(t)
+	exported(s.Sandbox, "parquet", "-o", "out.parquet")
+	expectLines(t, squeezedLines(s.Run("duckdb", "-csv", "-noheader", "-c", "SELECT weight, coalesce(cpu, -1) FROM 'out.parquet'").Stdout), "100,-1", "200,3")
+}

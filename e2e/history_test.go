@@ -1,83 +1,10 @@
 package e2e
 
 import (
-	"bytes"
-	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/perfx/perfx/internal/abi"
-	"github.com/perfx/perfx/internal/perfdata"
-	"github.com/perfx/perfx/internal/testenv"
 )
-
-// story writes a recording record by record, for histories that no program can be made to have on demand.
-type story struct {
-	*testenv.Sandbox
-	t      *testing.T
-	pipe   bytes.Buffer
-	writer *perfdata.Writer
-	layout *abi.Layout
-}
-
-func newStory(t *testing.T, flags abi.AttrFlags) *story {
-	t.Parallel()
-	event := &perfdata.Event{Name: "cpu-clock", IDs: []uint64{1}, Attr: abi.Attr{
-		Type: abi.TypeSoftware, SamplePeriod: 1, Flags: flags,
-		SampleType: abi.SampleIP | abi.SampleTID | abi.SampleTime | abi.SampleCallchain,
-	}}
-	s := &story{Sandbox: testenv.New(t), t: t}
-	var err error
-	if s.writer, err = perfdata.NewPipeWriter(&s.pipe, &perfdata.Header{Events: []*perfdata.Event{event}}); err != nil {
-		t.Fatal(err)
-	}
-	s.layout = event.Layout
-	return s
-}
-
-func (s *story) add(record []byte) { _, _ = s.writer.Write(record) } // Close reports any error
-func (s *story) endRound()         { _ = s.writer.EndRound() }
-
-func during(second uint64, pid int32) abi.Origin {
-	return abi.Origin{Pid: pid, Tid: pid, Time: second * 1e9}
-}
-
-func (s *story) exec(at abi.Origin, name string) {
-	s.add(s.layout.AppendComm(nil, abi.Comm{Misc: abi.MiscCommExec, Pid: at.Pid, Tid: at.Tid, Name: name}, at))
-}
-
-func (s *story) fork(at abi.Origin, child int32) {
-	s.add(s.layout.AppendTask(nil, abi.RecordFork, abi.Task{Pid: child, Tid: child, ParentPid: at.Pid, ParentTid: at.Tid}, at))
-}
-
-func (s *story) mmap(at abi.Origin, start, size uint64, path string) {
-	m := abi.Mmap{Misc: abi.Misc(abi.ModeUser), Pid: at.Pid, Tid: at.Tid, Start: start, Len: size, Prot: abi.ProtExec, Path: path}
-	s.add(s.layout.AppendMmap(nil, m, at))
-}
-
-func (s *story) sample(at abi.Origin, ip uint64, chain ...uint64) {
-	sample := abi.Sample{Origin: at, Misc: abi.Misc(abi.ModeUser), IP: ip}
-	sample.Callchain = abi.EncodeWords(abi.Native, nil, chain)
-	s.add(s.layout.AppendSample(nil, &sample))
-}
-
-// expect reads the story with a command, compares the lines of its result, and returns its notices.
-func (s *story) expect(command string, want ...string) string {
-	s.t.Helper()
-	if s.writer != nil {
-		if err := s.writer.Close(); err != nil {
-			s.t.Fatal(err)
-		}
-		s.writer = nil
-		s.Write("perf.data", s.pipe.Bytes())
-	}
-	result := s.Run("perfx", strings.Fields(command)...)
-	if diff := cmp.Diff(want, squeezedLines(result.Stdout)); diff != "" {
-		s.t.Errorf("%s (-want +got):\n%s", command, diff)
-	}
-	return result.Stderr
-}
 
 func TestMappingsFollowForkExecRemappingAndPidReuse(t *testing.T) {
 	s := newStory(t, abi.AttrSampleIDAll)

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/perfx/perfx/internal/testenv"
 )
 
 func TestOutputSparesARecordingThatIsNotRead(t *testing.T) {
@@ -67,4 +69,13 @@ func TestOptionsThatWouldDoNothingAreRefused(t *testing.T) {
 func TestMissingGuestRecordingNamesItsRecorder(t *testing.T) {
 	s := manySamples(t, 0)
 	wantText(t, s.Try("perfx", "kvm", "stat", "report").Stderr, "perf.data.guest does not exist; make it with 'perfx kvm stat record'")
+}
+
+func TestFilesMadeOfADescriptorGoInTheCurrentDirectory(t *testing.T) {
+	s := twoClocks(t)
+	for command, want := range map[string]string{
+		"script --per-event-dump": "perf.data.cpu-clock.dump", "archive": "perf.data.tar.bz2", "flamegraph": "perf.data.html",
+	} {
+		s.Run("sh", "-c", testenv.Binary(t)+" "+command+" -i /dev/fd/3 3<perf.data && test -s "+want)
+	}
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/binary"
 	"os"
 	"regexp"
 	"slices"
@@ -131,13 +130,6 @@ func TestHierarchyCountsASampleOnceAtEachLevel(t *testing.T) {
 	s.expect("report -H -q -g none --no-children --percent-limit 80 -s comm,dso", "100.00% app", "no entry >= 80.00%")
 }
 
-// change adds the record of a thread that gets or leaves a CPU.
-func (s *story) change(at abi.Origin, misc abi.Misc) {
-	order := binary.NativeEndian
-	record := order.AppendUint16(order.AppendUint16(order.AppendUint32(nil, uint32(abi.RecordSwitch)), uint16(misc)), 24)
-	s.add(order.AppendUint64(order.AppendUint32(order.AppendUint32(record, uint32(at.Pid)), uint32(at.Tid)), at.Time))
-}
-
 func TestLatencyIsTimeOnTheClock(t *testing.T) {
 	s := newStory(t, abi.AttrSampleIDAll|abi.AttrContextSwitch)
 	// One thread runs alone for two seconds, and then three share three seconds.
@@ -226,6 +218,7 @@ func TestOptionsThatCannotHoldAreRefused(t *testing.T) {
 		"script --reltime --deltatime": "not both",
 		"script --addr-range 4":        "needs an address",
 		"script --switch-on cpu-clok":  "did you mean cpu-clock",
+		"script --show-on-off-events":  "goes with --switch-on",
 		"script -F +tod":               "time of day",
 		"script flamegraph":            "'perfx flamegraph'",
 		"report --latency":             "record with --latency",

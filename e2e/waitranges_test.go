@@ -6,21 +6,14 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/perfdata"
-	"github.com/perfx/perfx/internal/testenv"
 )
 
 // oneWait has a clock with no samples, and a wait from second 10 to second 14.
 func oneWait(t *testing.T) *story {
-	t.Parallel()
 	const fields = abi.SampleIdentifier | abi.SampleIP | abi.SampleTID | abi.SampleTime | abi.SamplePeriod
 	clock := &perfdata.Event{Name: "cpu-clock:u", IDs: []uint64{1}, Attr: abi.Attr{Type: abi.TypeSoftware, SampleType: fields}}
 	waits := &perfdata.Event{Name: perfdata.OffCPUName, IDs: []uint64{2}, Attr: abi.Attr{Type: abi.TypeSoftware, Config: 10, SampleType: fields}}
-	s := &story{Sandbox: testenv.New(t), t: t}
-	var err error
-	if s.writer, err = perfdata.NewPipeWriter(&s.pipe, &perfdata.Header{Events: []*perfdata.Event{clock, waits}}); err != nil {
-		t.Fatal(err)
-	}
-	s.layout = clock.Layout
+	s := storyOf(t, clock, waits)
 	at := abi.Origin{Pid: 1, Tid: 1, Time: 14e9 - 1, ID: 2}
 	s.add(waits.Layout.AppendSample(nil, &abi.Sample{Origin: at, Misc: abi.Misc(abi.ModeUser), IP: 0x10, Period: 4e9}))
 	return s
@@ -48,5 +41,14 @@ func TestExportOfAnEventWithNoSamplesHasNoOtherEvents(t *testing.T) {
 	wantText(t, s.expect("export -f parquet -c nobody -o out"), "export is empty")
 	for _, command := range []string{"export -f folded", "flamegraph"} {
 		wantText(t, s.Try("perfx", strings.Fields(command+" --wall -e offcpu-time")...).Stderr, "The events are: wall-time\n")
+	}
+}
+
+func TestDiffGivesWaitsAsTime(t *testing.T) {
+	s := oneWait(t)
+	s.save()
+	wantText(t, s.Run("perfx", "diff", "perf.data", "perf.data").Stdout, `Event 'offcpu-time'\n#\n# Total: 4.00s -> 4.00s`)
+	if wall := s.Run("perfx", "diff", "--wall", "perf.data", "perf.data").Stdout; strings.Count(wall, "# Event") != 1 {
+		t.Errorf("the waits are part of the wall time, and have no table of their own:\n%s", wall)
 	}
 }

@@ -4,19 +4,20 @@ import (
 	"fmt"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/unwind"
 )
 
 // Quality counts what a recording lacks.
 type Quality struct {
 	Samples   uint64 // that were read, before any filter
-	Malformed uint64 // samples whose parts did not fit their size
 	Throttles uint64 // times that the kernel paused an event for sampling too fast
 	// Unwound counts, by outcome, the user stacks that were unwound now or while recording.
 	Unwound unwind.Tally
 
 	lostRecords, lostSamples uint64
 	fullBranchStacks         uint64
+	malformed                uint64 // samples whose parts did not fit their size
 }
 
 // Lost is the number of samples that the kernel dropped. A recording may report the same loss twice,
@@ -60,7 +61,7 @@ func (q *Quality) Notices() (notices []string) {
 // take moves a worker's counts into q.
 func (q *Quality) take(part *Quality) {
 	q.Samples += part.Samples
-	q.Malformed += part.Malformed
+	q.malformed += part.malformed
 	q.fullBranchStacks += part.fullBranchStacks
 	q.Unwound.Merge(&part.Unwound)
 	*part = Quality{}
@@ -71,4 +72,11 @@ func (q *Quality) Add(other *Quality) {
 	part := *other
 	q.Throttles, q.lostRecords = q.Throttles+part.Throttles, q.lostRecords+part.Lost()
 	q.take(&part)
+}
+
+// noteMalformed adds the samples that could not be decoded to the damage that a reader has seen.
+func (s *Session) noteMalformed() {
+	if r, isReader := s.source.(*perfdata.Reader); isReader {
+		r.Stats().Malformed += s.Quality.malformed
+	}
 }

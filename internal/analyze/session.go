@@ -59,6 +59,7 @@ type Session struct {
 	held     heldText
 
 	branchDepth int
+	counters    Counters   // nil unless some samples read them
 	switching   *switching // nil without a Switch
 	observers   []observer
 	circumstances
@@ -86,7 +87,7 @@ func NewSession(source Source, finder *locate.Finder, options Options) (*Session
 	s.Resolver.MonotonicClock = slices.ContainsFunc(s.Header.Events, func(e *perfdata.Event) bool {
 		return e.Attr.Flags&abi.AttrUseClockID != 0 && e.Attr.ClockID == clockMonotonic
 	})
-	s.branchDepth = branchDepth(s.Header)
+	s.branchDepth, s.counters = branchDepth(s.Header), newCounters(s.Header)
 	s.Formats = ReadFormats(s.Header)
 	s.tables = unwind.NewTables(finder, s.Header.Arch)
 	for _, id := range s.Header.BuildIDs {

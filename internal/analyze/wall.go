@@ -37,3 +37,11 @@ func WallHeader(recorded *perfdata.Header) (*perfdata.Header, error) {
 	err := s.joinWaits()
 	return s.Header, err
 }
+
+// HasWaits reports whether an event's samples stand for waiting time, alone or with running time.
+func HasWaits(event *perfdata.Event) bool {
+	return event.Name == perfdata.OffCPUName || event.Name == WallName
+}
+
+// IsTime reports whether an event's periods are nanoseconds.
+func IsTime(event *perfdata.Event) bool { return event.Attr.IsClock() || HasWaits(event) }

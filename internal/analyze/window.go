@@ -53,7 +53,6 @@ type pass struct {
 	untimed              bool
 	position             uint64
 
-	counters counters
 	deferred deferred
 }
 
@@ -74,6 +73,7 @@ func (s *Session) run(visit func(*window) error) error {
 		if err := stop(); err != nil {
 			return err
 		}
+		defer s.noteMalformed()
 		return p.flush(math.MaxUint64)
 	})
 	_ = stop() // its error has been seen, or comes second

@@ -92,7 +92,7 @@ func (w *Worker) decode(c *chunk, entry *perfdata.Entry) bool {
 	s := &w.sample
 	s.Event = w.events[entry.Event]
 	if !s.Event.Layout.DecodeSample(c.record(entry), &s.Sample) {
-		w.quality.Malformed++
+		w.quality.malformed++
 		return false
 	}
 	if w.quality.Samples++; w.picky && (!w.wantsSample(s) || !w.switching.keeps(entry)) {

@@ -172,7 +172,7 @@ func (l *Listing) Percent(weight profile.Weight, column int, of PercentType) flo
 		total = l.Global[column]
 	}
 	if of.Hits {
-		return 100 * float64(weight.Count) / float64(max(total.Count, 1))
+		return profile.Percent(weight.Count, total.Count)
 	}
-	return 100 * float64(weight.Period) / float64(max(total.Period, 1))
+	return profile.Percent(weight.Period, total.Period)
 }

@@ -24,9 +24,9 @@ type annotateFlags struct {
 	reading    readingFlags
 	annotation annotationFlags
 
-	symbol                      string
-	browser, group, skipMissing bool
-	percentLimit                float64
+	symbol                       string
+	labelled, group, skipMissing bool
+	percentLimit                 float64
 }
 
 func newAnnotateCommand() *cobra.Command {
@@ -60,9 +60,9 @@ func newAnnotateCommand() *cobra.Command {
 	f.annotation.toggle(flags, "print-line", "l", "first list the hottest lines, and mark their instructions", func(s *annotate.Style, on bool) { s.HotLines = on })
 	f.annotation.toggle(flags, "full-paths", "P", "show the whole paths of objects and sources", func(s *annotate.Style, on bool) { s.FullPaths = on })
 	flags.StringVarP(&f.symbol, "symbol", "s", "", "annotate this `function` (default: all that have samples, the hottest first)")
-	flags.VarP(switchFunc(func(on bool) { f.browser = f.browser && !on }), "stdio", "", "print addresses, as objdump does")
+	flags.VarP(switchFunc(func(on bool) { f.labelled = f.labelled && !on }), "stdio", "", "print addresses, as objdump does")
 	optionalValue(flags, "stdio", "true")
-	flags.BoolVar(&f.browser, "stdio2", false, "print labels and arrows, as the browser does")
+	flags.BoolVar(&f.labelled, "stdio2", false, "print labels and arrows, as the browser does")
 	registerBrowser(flags)
 	registerColor(flags)
 	flags.BoolVar(&f.group, "group", false, "show all events side by side; --no-group gives each its own listing")
@@ -74,8 +74,8 @@ func newAnnotateCommand() *cobra.Command {
 }
 
 func (f *annotateFlags) page(flags *pflag.FlagSet) (*annotate.Page, error) {
-	page := &annotate.Page{Style: annotate.PlainStyle(), Browser: f.browser}
-	if f.browser {
+	page := &annotate.Page{Style: annotate.PlainStyle(), Browser: f.labelled}
+	if f.labelled {
 		page.Style = annotate.BrowserStyle()
 	}
 	page.FullPaths = f.reading.style.SourcePaths
@@ -104,12 +104,12 @@ func (f *annotateFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 		return err
 	}
 	p, err := load(cmd, session, analyze.Grain{
-		FoldThreads: !browses && len(f.reading.filter.Pids)+len(f.reading.filter.Tids) == 0, Blocks: slices.ContainsFunc(session.Header.Events, analyze.HasBranches),
+		FoldThreads: !browses && !f.reading.filter.PicksIDs(), Blocks: slices.ContainsFunc(session.Header.Events, analyze.HasBranches),
 	})
 	if err != nil {
 		return err
 	}
-	defer f.reading.finish(cmd, r, session)
+	defer f.reading.finish(cmd, session)
 	job := annotateJob{annotateFlags: f, cmd: cmd, page: page, annotator: annotation.New(p, session.Header, &f.reading.filter, options), said: map[string]bool{}}
 	for _, group := range grouping(cmd.Flags(), f.group).Groups(p, session.Header.Events) {
 		if browses {
@@ -194,8 +194,8 @@ func (j *annotateJob) writeGroup(group text.Group, leader *perfdata.Event) error
 		}
 		j.written++
 		for _, note := range listing.Notes {
-			if j.isNew(note) && j.page.Source && !j.reading.quiet {
-				notice(j.cmd, "%s", note)
+			if j.isNew(note) && j.page.Source {
+				j.reading.remark(j.cmd, "%s", note)
 			}
 		}
 	}
@@ -204,7 +204,7 @@ func (j *annotateJob) writeGroup(group text.Group, leader *perfdata.Event) error
 
 func reaches(weights, totals []profile.Weight, percent float64) bool {
 	for i := range weights {
-		if 100*float64(weights[i].Period) >= percent*float64(totals[i].Period) {
+		if profile.Percent(weights[i].Period, totals[i].Period) >= percent {
 			return true
 		}
 	}
@@ -222,8 +222,8 @@ func (j *annotateJob) conclude(p *profile.Profile) error {
 	switch {
 	case j.written > 0:
 		for _, err := range j.failures {
-			if !j.skipMissing && !j.reading.quiet {
-				notice(j.cmd, "%v", err)
+			if !j.skipMissing {
+				j.reading.remark(j.cmd, "%v", err)
 			}
 		}
 		return nil

@@ -78,7 +78,7 @@ func (f *archiveFlags) run(cmd *cobra.Command, args []string) error {
 	if f.input.path == "-" && f.output == "" {
 		return usagef("standard input has no name to give the archive; choose one with -o")
 	}
-	f.output = cmp.Or(f.output, filepath.Clean(f.input.path)+archiveSuffix)
+	f.output = cmp.Or(f.output, besideRecording(f.input.path, archiveSuffix))
 	if err := archive.CheckName(f.output); err != nil {
 		return usagef("-o %s: %w", f.output, err)
 	}
@@ -122,7 +122,6 @@ func (f *archiveFlags) pack(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err := writePrivate(cmd, f.output, func(out io.Writer) error { return archive.Write(out, f.output, fill) }, f.input.path); err != nil {
 		return err
 	}
-	r.Stats().Malformed += session.Quality.Malformed
 	for _, warning := range session.Resolver.Finder.Warnings() {
 		notice(cmd, "%s", warning)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -47,9 +48,6 @@ func browserOptions(title string, header *perfdata.Header, plan *tablePlan, list
 
 // forBrowser adds to a grain what zooming and annotating need.
 func forBrowser(grain analyze.Grain, header *perfdata.Header) analyze.Grain {
-	grain.FoldThreads = false
-	for _, event := range header.Events {
-		grain.Blocks = grain.Blocks || analyze.HasBranches(event)
-	}
+	grain.FoldThreads, grain.Blocks = false, grain.Blocks || slices.ContainsFunc(header.Events, analyze.HasBranches)
 	return grain
 }

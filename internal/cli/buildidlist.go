@@ -74,7 +74,6 @@ func hitBuildIDs(cmd *cobra.Command, r *perfdata.Reader) (ids []perfdata.BuildID
 	if err != nil {
 		return nil, err
 	}
-	r.Stats().Malformed += session.Quality.Malformed
 	for _, o := range objects {
 		ids = append(ids, perfdata.BuildID{ID: []byte(o.BuildID), Path: o.Name})
 	}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/perfx/perfx/internal/compare"
 	"github.com/perfx/perfx/internal/event"
@@ -96,7 +95,7 @@ func (f *compareFlags) run(cmd *cobra.Command, commands []string) error {
 		return err
 	}
 	bar := counts.Progress{Out: io.Discard}
-	if term.IsTerminal(int(os.Stderr.Fd())) {
+	if isCapableTerminal(os.Stderr) {
 		bar.Out = os.Stderr
 	}
 	f.options.Progress = bar.Update

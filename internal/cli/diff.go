@@ -139,7 +139,7 @@ func (f *diffFlags) run(cmd *cobra.Command, paths []string) error {
 		}
 		headers[i] = files[i].session.Header
 	}
-	events, err := f.matchEvents(cmd, f.diff.Files, headers)
+	events, err := f.reading.matchEvents(cmd, f.diff.Files, headers)
 	if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func (f *diffFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	if f.hidesCallers(headers) {
-		f.remark(cmd, "each row counts only its own samples; --children adds what it called, to find the caller behind a change")
+		f.reading.remark(cmd, "each row counts only its own samples; --children adds what it called, to find the caller behind a change")
 	}
 	for _, file := range files {
 		err = cmp.Or(err, f.finish(cmd, file))
@@ -185,17 +185,11 @@ func (f *diffFlags) open(cmd *cobra.Command, file *compared, number int) (err er
 
 func (c *compared) read() error {
 	p, err := c.session.Profile(c.plan.grain)
-	if err != nil {
+	if err = cmp.Or(err, c.reader.Unchanged()); err != nil {
 		return fmt.Errorf("%s: %w", c.path, err)
 	}
 	c.Tabulator = p.Tabulate(c.plan.query)
 	return nil
-}
-
-func (f *diffFlags) remark(cmd *cobra.Command, format string, args ...any) {
-	if !f.reading.quiet {
-		notice(cmd, format, args...)
-	}
 }
 
 func (f *diffFlags) differences(cmd *cobra.Command, files []*compared, events [][]*perfdata.Event) (diffs []text.EventDiff) {
@@ -203,7 +197,7 @@ func (f *diffFlags) differences(cmd *cobra.Command, files []*compared, events []
 	for _, file := range files[1:] {
 		a := profile.Align(files[0].Profile, file.Profile, file.Style)
 		for _, name := range slices.Sorted(maps.Keys(a.Objects)) {
-			f.remark(cmd, "comparing %s of %s with %s, which has the same functions", name, file.path, a.Objects[name])
+			f.reading.remark(cmd, "comparing %s of %s with %s, which has the same functions", name, file.path, a.Objects[name])
 		}
 		if file.plan.grain.Detail.Lines {
 			a.MatchLines(files[0].Profile, file.Profile, file.Style)
@@ -211,15 +205,14 @@ func (f *diffFlags) differences(cmd *cobra.Command, files []*compared, events []
 		alignments = append(alignments, a)
 	}
 	for _, row := range events {
-		tables, attr := make([]*profile.Table, len(files)), &row[0].Attr
-		blocks := make([][]profile.Block, len(files))
+		tables, blocks := make([]*profile.Table, len(files)), make([][]profile.Block, len(files))
 		for i, event := range row {
 			tables[i] = files[i].Table([]int32{int32(event.Index)})
-			blocks[i], _ = files[i].Blocks(int32(event.Index), &f.reading.filter)
+			blocks[i], _ = files[i].Blocks(int32(event.Index), &files[i].Filter)
 		}
 		diffs = append(diffs, text.EventDiff{
 			Difference: profile.Differ(tables, alignments, files[0].plan.report.Relative), Name: row[0].Name,
-			IsTime: attr.IsClock(),
+			IsTime: analyze.IsTime(row[0]),
 			Blocks: profile.PairBlocks(blocks, alignments, files[0].Style), Baseline: files[0].Profile,
 		})
 	}
@@ -228,22 +221,18 @@ func (f *diffFlags) differences(cmd *cobra.Command, files []*compared, events []
 
 // finish says what one file lacked, under its name.
 func (f *diffFlags) finish(cmd *cobra.Command, file *compared) error {
-	stats := file.reader.Stats()
-	stats.Malformed += file.session.Quality.Malformed
-	for _, text := range slices.Concat(file.session.Resolver.Finder.Warnings(), file.session.Quality.Notices()) {
-		f.remark(cmd, "%s: %s", file.path, text)
+	for _, text := range sessionNotices(file.session) {
+		f.reading.remark(cmd, "%s: %s", file.path, text)
 	}
 	if len(file.Samples) == 0 {
-		f.remark(cmd, "%s: there are no samples to compare", file.path)
+		f.reading.remark(cmd, "%s: there are no samples to compare", file.path)
 	}
 	if f.comparesCycles() && !file.HasRuns() {
-		f.remark(cmd, "%s: %s", file.path, noCycles)
+		f.reading.remark(cmd, "%s: %s", file.path, noCycles)
 	}
-	for _, text := range stats.Notices() {
-		notice(cmd, "%s: %s", file.path, text)
+	var formats error
+	if file.plan.grain.Traced != nil {
+		formats = explainFormats(cmd, file.session)
 	}
-	if stats.Partial() {
-		return exitStatus(statusPartial)
-	}
-	return nil
+	return cmp.Or(readingNotices(cmd, file.reader.Stats(), file.path+": "), formats)
 }

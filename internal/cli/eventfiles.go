@@ -12,10 +12,6 @@ import (
 
 // writeEventFiles gives write a private file for each event, named after the input and the event. Events of one name share theirs.
 func writeEventFiles(cmd *cobra.Command, input string, events []*perfdata.Event, write func(outs []io.Writer) error) error {
-	base := strings.TrimRight(input, "/")
-	if input == "-" {
-		base = defaultRecording
-	}
 	var (
 		outs  []io.Writer
 		paths []string
@@ -24,7 +20,7 @@ func writeEventFiles(cmd *cobra.Command, input string, events []*perfdata.Event,
 	byPath := map[string]io.Writer{}
 	next = func() error { // each file is whole only when its writePrivate returns, so they nest
 		for len(outs) < len(events) {
-			path := base + "." + safetext.Field(events[len(outs)].Name, "/") + ".dump"
+			path := besideRecording(input, "."+safetext.Field(events[len(outs)].Name, "/")+".dump")
 			if byPath[path] == nil {
 				return writePrivate(cmd, path, func(out io.Writer) error {
 					byPath[path], paths = out, append(paths, path)

@@ -3,17 +3,11 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
-	"slices"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
-	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/export"
-	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/safetext"
 )
 
@@ -57,14 +51,6 @@ type exportFlags struct {
 	format, output string
 	events         []string
 	lines, counts  bool
-}
-
-// exportJob is an export whose recordings are open.
-type exportJob struct {
-	*exportFlags
-	*recordings
-	options export.Options
-	wanted  []string // the whole names of the events of -e
 }
 
 func newExportCommand() *cobra.Command {
@@ -132,11 +118,11 @@ func (f *exportFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	return f.input.readAll(cmd, &f.reading, func(in *recordings) error {
-		job := &exportJob{exportFlags: f, recordings: in, options: export.Options{Filter: f.reading.filter, Inlines: f.reading.inline, Lines: f.lines && format.hasLines}}
-		if err := job.checkEvents(); err != nil {
+		job, err := f.newJob(in, f.lines && format.hasLines)
+		if err != nil {
 			return err
 		}
-		err := writePrivate(cmd, f.output, func(out io.Writer) error { return job.write(format, out) }, in.paths()...)
+		err = writePrivate(cmd, f.output, func(out io.Writer) error { return job.write(format, out) }, in.paths()...)
 		if err == nil && in.Quality.Samples == 0 {
 			job.remark("there are no samples to export; record a longer run, or at a higher rate (-F)")
 		} else if err == nil && !job.options.KeptAny {
@@ -144,101 +130,4 @@ func (f *exportFlags) run(cmd *cobra.Command) error {
 		}
 		return err
 	})
-}
-
-func (j *exportJob) write(format *exportFormat, out io.Writer) error {
-	if file, ok := out.(*os.File); ok && format.file != "" && term.IsTerminal(int(file.Fd())) {
-		return usagef("%s is not for a terminal; name a file, as in -o %s", format.name, format.file)
-	}
-	if format.gzip == gzipNever || format.gzip == gzipByName && !strings.HasSuffix(j.output, ".gz") {
-		return format.write(j, out)
-	}
-	packed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
-	if err := format.write(j, packed); err != nil {
-		return err
-	}
-	return packed.Close()
-}
-
-func (j *exportJob) remark(format string, args ...any) {
-	j.remarks = append(j.remarks, fmt.Sprintf(format, args...))
-}
-
-func (j *exportJob) wants(event *perfdata.Event) bool {
-	return len(j.events) == 0 || slices.Contains(j.wanted, event.Name)
-}
-
-func (j *exportJob) checkEvents() error {
-	var names []string
-	for _, event := range j.Header.Events {
-		names = append(names, event.Name)
-	}
-	for _, typed := range j.events {
-		called, err := eventsCalled(typed, names)
-		if err != nil {
-			return err
-		}
-		j.wanted = append(j.wanted, called...)
-	}
-	return nil
-}
-
-func (j *exportJob) sums(foldThreads bool) (*export.Sums, error) {
-	filter := &j.options.Filter
-	p, err := j.profile(true, analyze.Grain{FoldThreads: foldThreads && len(filter.Pids)+len(filter.Tids) == 0, Detail: j.options.Detail()})
-	if err != nil {
-		return nil, err
-	}
-	sums := &export.Sums{Profile: p, Options: &j.options, Header: j.Header}
-	for _, event := range j.Header.Events {
-		if j.wants(event) && p.HasEvent(event.Index) {
-			sums.Events = append(sums.Events, event)
-		}
-	}
-	if len(sums.Events) == 0 { // a profile with no samples must still say what they would be of
-		sums.Events = append(sums.Events, j.Header.Events[slices.IndexFunc(j.Header.Events, j.wants)])
-	}
-	if gap := nameGap(p); gap != "" {
-		j.remark("%s", gap)
-	}
-	return sums, nil
-}
-
-func (j *exportJob) folded(out io.Writer) error {
-	if len(j.events) > 1 {
-		return usagef("a folded line has one weight, so give one -e")
-	}
-	sums, err := j.sums(true)
-	if err != nil {
-		return err
-	}
-	if events := sums.Events; len(events) > 1 {
-		j.remark("these are the samples of %s; for another of the %d events, add -e, as in -e %s", events[0].Name, len(events), events[1].Name)
-		sums.Events = events[:1]
-	}
-	return sums.WriteFolded(out, j.counts)
-}
-
-func (j *exportJob) pprof(out io.Writer) error {
-	sums, err := j.sums(false)
-	if err != nil {
-		return err
-	}
-	return sums.WritePprof(out)
-}
-
-// stream passes every sample of every recording to a sink.
-func (j *exportJob) stream(sink export.Sink) error {
-	err := j.each(true, func(session *analyze.Session, events []int32) error {
-		for i, event := range events {
-			if !j.wants(j.Header.Events[event]) {
-				events[i] = -1
-			}
-		}
-		return export.Stream(session, events, &j.options, sink)
-	})
-	if err != nil {
-		return err
-	}
-	return sink.Close()
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/locate"
@@ -63,7 +62,7 @@ func (f *finderFlags) finder(cmd *cobra.Command, header *perfdata.Header) (*loca
 	if options.Debuginfod, err = locate.DebuginfodFromEnvironment(); err != nil {
 		return nil, err
 	}
-	if options.Debuginfod != nil && term.IsTerminal(int(os.Stderr.Fd())) {
+	if options.Debuginfod != nil && isCapableTerminal(os.Stderr) {
 		options.Debuginfod.Progress = (&downloadBar{out: cmd.ErrOrStderr()}).show
 	}
 	finder := locate.NewFinder(options, analyze.OriginOf(header))

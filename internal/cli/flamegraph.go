@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/annotation"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -57,10 +55,7 @@ each thread. It is one file, which only you can read until you share it.`,
 	flags.StringVarP(&f.event, "event", "e", "", "show only the event with this `name` (default: all in a page, the first in a picture)")
 	flags.BoolVar(&f.source, "source", false, "put the text of the sampled source lines in the page")
 	flags.BoolVarP(&f.reading.quiet, "quiet", "q", false, "print no notices")
-	sources := pflag.NewFlagSet("", pflag.ContinueOnError)
-	f.annotation.register(sources)
-	flags.AddFlag(sources.Lookup("prefix"))
-	flags.AddFlag(sources.Lookup("prefix-strip"))
+	borrow(flags, "prefix prefix-strip", f.annotation.register)
 	return cmd
 }
 
@@ -101,27 +96,17 @@ func (f *flamegraphFlags) run(cmd *cobra.Command) error {
 	}
 	return f.input.readAll(cmd, &f.reading, func(current *recordings) error {
 		if f.baseline == "" {
-			return f.write(cmd, sampledEvents(current.Header), current)
+			return f.write(cmd, slices.Collect(slices.Chunk(sampledEvents(current.Header.Events), 1)), current)
 		}
 		before := inputFlags{path: f.baseline, force: f.input.force, label: f.baseline + ": "}
 		return before.readAll(cmd, &f.reading, func(baseline *recordings) error {
-			diff := diffFlags{reading: f.reading}
-			events, err := diff.matchEvents(cmd, []string{f.baseline, f.input.name()}, []*perfdata.Header{baseline.Header, current.Header})
+			events, err := f.reading.matchEvents(cmd, []string{f.baseline, f.input.name()}, []*perfdata.Header{baseline.Header, current.Header})
 			if err != nil {
 				return err
 			}
 			return f.write(cmd, events, baseline, current)
 		})
 	})
-}
-
-func sampledEvents(header *perfdata.Header) (events [][]*perfdata.Event) {
-	for _, event := range header.Events {
-		if !event.Attr.IsSoftware(abi.SoftwareDummy) || len(header.Events) == 1 {
-			events = append(events, []*perfdata.Event{event})
-		}
-	}
-	return events
 }
 
 // read returns one side of a graph, and its gaps. It leaves out the directory and the command line, since pages get shared.
@@ -152,19 +137,19 @@ func sharedDamage(in *recordings) (notes []string) {
 
 // pickEvents keeps the event that the user named. Each row has one event in each file, the current one last.
 func (f *flamegraphFlags) pickEvents(rows [][]*perfdata.Event) (events []web.Event, err error) {
-	var names []string
+	var current []*perfdata.Event
 	for _, row := range rows {
-		names = append(names, row[len(row)-1].Name)
+		current = append(current, row[len(row)-1])
 	}
+	names := eventNames(current)
 	if f.event != "" || len(names) == 0 {
-		if names, err = eventsCalled(f.event, names); err != nil {
+		if names, err = eventsCalled(f.event, current); err != nil {
 			return nil, err
 		}
 	}
-	for _, row := range rows {
-		if event := row[len(row)-1]; slices.Contains(names, event.Name) {
-			isTime := event.Attr.IsClock() || event.Name == perfdata.OffCPUName
-			events = append(events, web.Event{Name: event.Name, IsTime: isTime, Index: int32(event.Index), Baseline: int32(row[0].Index)})
+	for i, event := range current {
+		if slices.Contains(names, event.Name) {
+			events = append(events, web.Event{Name: event.Name, IsTime: analyze.IsTime(event), Index: int32(event.Index), Baseline: int32(rows[i][0].Index)})
 		}
 	}
 	return events, nil
@@ -178,7 +163,7 @@ func (f *flamegraphFlags) write(cmd *cobra.Command, events [][]*perfdata.Event, 
 	)
 	current := sides[len(sides)-1]
 	if h := current.Header; f.baseline == "" && !f.isPicture() && len(current.files) == 1 { // each recording has its own clock
-		in.Quantum = web.Quantum(h.LastSample - min(h.FirstSample, h.LastSample))
+		in.Quantum = web.Quantum(h.Duration())
 	}
 	if in.Events, err = f.pickEvents(events); err != nil {
 		return err

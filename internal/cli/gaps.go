@@ -16,7 +16,7 @@ func nameGap(p *profile.Profile) (gap string) {
 	if unnamed*100 <= sampled {
 		return ""
 	}
-	gap = fmt.Sprintf("%.1f%% of the samples have no function name; 'perfx symbols' says why, and how to get them", 100*float64(unnamed)/float64(sampled))
+	gap = fmt.Sprintf("%.1f%% of the samples have no function name; 'perfx symbols' says why, and how to get them", profile.Percent(unnamed, sampled))
 	if advice := generatedCodeAdvice(p, uses); advice != "" {
 		gap += "; " + advice
 	}

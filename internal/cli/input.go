@@ -93,13 +93,13 @@ func (f *inputFlags) read(cmd *cobra.Command, use func(*perfdata.Reader) error) 
 	if changed := r.Unchanged(); changed != nil {
 		return changed // any damage that was seen is not the recording's
 	}
-	return cmp.Or(err, readingNotices(cmd, r.Stats()))
+	return cmp.Or(err, readingNotices(cmd, r.Stats(), ""))
 }
 
 // readingNotices prints what was skipped. If the result is partial, it returns that exit status.
-func readingNotices(cmd *cobra.Command, stats *perfdata.Stats) error {
+func readingNotices(cmd *cobra.Command, stats *perfdata.Stats, prefix string) error {
 	for _, text := range stats.Notices() {
-		notice(cmd, "%s", text)
+		notice(cmd, "%s%s", prefix, text)
 	}
 	if stats.Partial() {
 		return exitStatus(statusPartial)

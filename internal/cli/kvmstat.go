@@ -87,6 +87,6 @@ func (f *exitReportFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	} else if f.query.InGuest {
 		notice(cmd, "as in perf on arm64, these times are the guest's runs before the exits; --host-time gives the host's work after them")
 	}
-	f.reading.finish(cmd, r, session)
+	f.reading.finish(cmd, session)
 	return nil
 }

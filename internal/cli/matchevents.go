@@ -15,14 +15,14 @@ import (
 
 // counterpart returns the event that counts the same thing, preferring one with the same name, or nil.
 func counterpart(event *perfdata.Event, others []*perfdata.Event) *perfdata.Event {
-	const privileges = abi.AttrExcludeUser | abi.AttrExcludeKernel
 	sameKind := func(e *perfdata.Event) bool {
 		// A tracepoint's number changes from boot to boot, so only its name identifies it.
 		return e.Attr.Type == event.Attr.Type && e.Attr.Config == event.Attr.Config && e.Attr.Type != abi.TypeTracepoint
 	}
 	for _, matches := range []func(*perfdata.Event) bool{
+		func(e *perfdata.Event) bool { return e.Name == event.Name && e.Index == event.Index }, // two may have one name
 		func(e *perfdata.Event) bool { return e.Name == event.Name },
-		func(e *perfdata.Event) bool { return sameKind(e) && (e.Attr.Flags^event.Attr.Flags)&privileges == 0 },
+		func(e *perfdata.Event) bool { return sameKind(e) && samePrivileges(e, event) },
 		sameKind,
 	} {
 		if at := slices.IndexFunc(others, matches); at >= 0 {
@@ -32,13 +32,14 @@ func counterpart(event *perfdata.Event, others []*perfdata.Event) *perfdata.Even
 	return nil
 }
 
+func samePrivileges(a, b *perfdata.Event) bool {
+	return (a.Attr.Flags^b.Attr.Flags)&(abi.AttrExcludeUser|abi.AttrExcludeKernel) == 0
+}
+
 // matchEvents returns, for each of the baseline's events that all the files have, that event in each file.
-func (f *diffFlags) matchEvents(cmd *cobra.Command, paths []string, headers []*perfdata.Header) (matched [][]*perfdata.Event, err error) {
+func (f *readingFlags) matchEvents(cmd *cobra.Command, paths []string, headers []*perfdata.Header) (matched [][]*perfdata.Event, err error) {
 	var remarks []string
-	for _, event := range headers[0].Events {
-		if event.Attr.IsSoftware(abi.SoftwareDummy) {
-			continue
-		}
+	for _, event := range sampledEvents(headers[0].Events) {
 		row := []*perfdata.Event{event}
 		for i, path := range paths[1:] {
 			other := counterpart(event, headers[i+1].Events)
@@ -71,12 +72,11 @@ func (in *recordings) mergeHeader(h *perfdata.Header) []int32 {
 	} else {
 		mergeTimes(in.Header, h)
 	}
-	const privileges = abi.AttrExcludeUser | abi.AttrExcludeKernel
 	tracing := sync.OnceValue(func() []byte { return append([]byte{}, h.TracingData...) }) // the file will be closed
 	numbers, free := make([]int32, len(h.Events)), slices.Clone(in.Header.Events)
 	for i, event := range h.Events {
 		merged := counterpart(event, free)
-		if merged == nil || merged.Name != event.Name && (merged.Attr.Flags^event.Attr.Flags)&privileges != 0 {
+		if merged == nil || merged.Name != event.Name && !samePrivileges(merged, event) {
 			added := *event
 			added.TracingData = tracing()
 			if added.Index, added.Leader = len(in.Header.Events), len(in.Header.Events); event.Leader < i {
@@ -93,7 +93,7 @@ func (in *recordings) mergeHeader(h *perfdata.Header) []int32 {
 // mergeTimes extends a header's span of time over another's. Without clocks to compare, it adds their lengths.
 func mergeTimes(all, h *perfdata.Header) {
 	if all.Clock.WallTime == 0 || h.Clock.WallTime == 0 || all.LastSample == 0 || h.LastSample == 0 {
-		all.LastSample += h.LastSample - min(h.FirstSample, h.LastSample)
+		all.LastSample += h.Duration()
 	} else {
 		first, last := all.Clock.Wall(all.FirstSample), all.Clock.Wall(all.LastSample)
 		all.FirstSample, all.LastSample = min(first, h.Clock.Wall(h.FirstSample)), max(last, h.Clock.Wall(h.LastSample))

@@ -121,11 +121,7 @@ func (f *exportFlags) sendOTLP(cmd *cobra.Command) error {
 	}
 	// Only now, so that a request which an earlier try left behind has been replaced by its twin.
 	f.otlp.sender.Start()
-	err := f.otlp.close(func(format string, args ...any) {
-		if !f.reading.quiet {
-			notice(cmd, format, args...)
-		}
-	})
+	err := f.otlp.close(func(format string, args ...any) { f.reading.remark(cmd, format, args...) })
 	if err != nil && errors.As(read, new(exitStatus)) {
 		return err
 	}
@@ -135,8 +131,8 @@ func (f *exportFlags) sendOTLP(cmd *cobra.Command) error {
 // spoolOTLP hands each recording to the sender by itself, since each has its own host and time.
 func (f *exportFlags) spoolOTLP(cmd *cobra.Command, to *otlpFlags) (spooled bool, err error) {
 	err = f.input.readAll(cmd, &f.reading, func(in *recordings) error {
-		job := &exportJob{exportFlags: f, recordings: in, options: export.Options{Filter: f.reading.filter, Inlines: f.reading.inline, Lines: f.lines}}
-		if err := job.checkEvents(); err != nil {
+		job, err := f.newJob(in, f.lines)
+		if err != nil {
 			return err
 		}
 		return in.each(true, func(session *analyze.Session, _ []int32) error {

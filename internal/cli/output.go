@@ -95,7 +95,8 @@ func removeAtEnd(path string, fatal []os.Signal) (end func()) {
 
 // besideRecording names the file that is made of a recording when the user names none.
 func besideRecording(path, suffix string) string {
-	if base := filepath.Base(path); path == "-" || base == "." || base == ".." || strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/") {
+	isDevice := strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/") || strings.HasPrefix(path, "/proc/self/fd/")
+	if base := filepath.Base(path); path == "-" || base == "." || base == ".." || isDevice {
 		path = defaultRecording
 	}
 	return filepath.Clean(path) + suffix

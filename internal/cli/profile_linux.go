@@ -76,7 +76,6 @@ func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result 
 	if err != nil {
 		return err
 	}
-	r.Stats().Malformed += session.Quality.Malformed
 	if result.Stacks.Total() == 0 && session.Quality.Unwound.Total() > 0 { // --call-graph dwarf
 		f.quality = append(f.quality, session.Quality.Unwound.Summary())
 	}

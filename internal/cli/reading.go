@@ -105,13 +105,16 @@ func (f *readingFlags) open(cmd *cobra.Command, source analyze.Source, stacks bo
 }
 
 // finish says what a finished pass over a file found lacking.
-func (f *readingFlags) finish(cmd *cobra.Command, r *perfdata.Reader, session *analyze.Session) {
-	r.Stats().Malformed += session.Quality.Malformed
-	if f.quiet {
-		return
-	}
+func (f *readingFlags) finish(cmd *cobra.Command, session *analyze.Session) {
 	for _, text := range sessionNotices(session) {
-		notice(cmd, "%s", text)
+		f.remark(cmd, "%s", text)
+	}
+}
+
+// remark is a notice that --quiet leaves out.
+func (f *readingFlags) remark(cmd *cobra.Command, format string, args ...any) {
+	if !f.quiet {
+		notice(cmd, format, args...)
 	}
 }
 

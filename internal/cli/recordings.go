@@ -82,7 +82,7 @@ func (f *inputFlags) readAll(cmd *cobra.Command, reading *readingFlags, use func
 	}
 	// After an error, another goroutine may still be reading a live pipe.
 	if r := in.files[0].reader; err == nil || r.Ended() {
-		in.status = cmp.Or(readingNotices(cmd, r.Stats()), in.status)
+		in.status = cmp.Or(readingNotices(cmd, r.Stats(), ""), in.status)
 	}
 	return cmp.Or(err, in.status)
 }
@@ -214,7 +214,7 @@ func (in *recordings) eachReader(last bool, use func(*recording) error) error {
 			return err
 		}
 		if i > 0 && last {
-			in.status = cmp.Or(readingNotices(in.cmd, file.reader.Stats()), in.status)
+			in.status = cmp.Or(readingNotices(in.cmd, file.reader.Stats(), ""), in.status)
 			file.close()
 		}
 	}
@@ -235,7 +235,6 @@ func (in *recordings) each(stacks bool, pass func(session *analyze.Session, even
 			return err
 		}
 		in.reading.resolver = session.Resolver
-		file.reader.Stats().Malformed += session.Quality.Malformed
 		in.Quality.Add(&session.Quality)
 		in.Damage = append(in.Damage, file.reader.Stats().Notices()...)
 		in.remarks = slices.Concat(in.remarks, session.Resolver.Finder.Warnings(), session.Resolver.LinesNotices())

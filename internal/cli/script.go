@@ -123,6 +123,6 @@ func (f *scriptFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 	if err != nil {
 		return err
 	}
-	f.reading.finish(cmd, r, session)
+	f.reading.finish(cmd, session)
 	return explainFormats(cmd, session)
 }

@@ -24,6 +24,9 @@ func (f *switchFlags) register(flags *pflag.FlagSet) {
 // resolve returns nil if there is no switch.
 func (f *switchFlags) resolve(events []*perfdata.Event) (*analyze.Switch, error) {
 	if f.on == "" && f.off == "" {
+		if f.keepEnds {
+			return nil, usagef("--show-on-off-events goes with --switch-on or --switch-off")
+		}
 		return nil, nil
 	}
 	on, onErr := oneEventCalled(f.on, events)

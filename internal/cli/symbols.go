@@ -29,7 +29,7 @@ func newSymbolsCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				defer reading.finish(cmd, r, session)
+				defer reading.finish(cmd, session)
 				return text.WriteSources(cmd.OutOrStdout(), p.Objects(), session.Resolver)
 			})
 		},

@@ -169,7 +169,7 @@ func (f *tableFlags) plan(header *perfdata.Header, reading *readingFlags) (*tabl
 	p.report.Grouping = grouping(f.flags, f.group)
 	f.planCallGraph(&p.report.CallGraph, p.query.Children)
 
-	p.grain.FoldThreads = len(reading.filter.Pids)+len(reading.filter.Tids) == 0
+	p.grain.FoldThreads = !reading.filter.PicksIDs()
 	for _, key := range p.query.Keys {
 		p.grain.FoldThreads = p.grain.FoldThreads && !key.NeedsThreads
 		p.grain.CPU, p.grain.Detail.Lines = p.grain.CPU || key.NeedsCPU, p.grain.Detail.Lines || key.NeedsLines

@@ -6,8 +6,6 @@
 package export
 
 import (
-	"strings"
-
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -42,9 +40,7 @@ func (o *Options) innermost(place *profile.Place) int {
 func functionName(place *profile.Place, depth int) string {
 	name := place.Function(depth)
 	if name == "" {
-		if name = place.ObjectName(false); !strings.HasPrefix(name, "[") {
-			name = "[" + name + "]"
-		}
+		name = profile.NameByObject(place.ObjectName(false))
 	}
 	return safetext.Clean(name)
 }
@@ -72,14 +68,7 @@ func wholePath(stack []profile.FrameID, placeOf func(profile.FrameID) *profile.P
 }
 
 // isCPUTime reports whether an event's periods are nanoseconds on a processor.
-func isCPUTime(event *perfdata.Event) bool { return event.Attr.IsClock() && !hasWaits(event) }
-
-// isTime reports whether an event's periods are nanoseconds.
-func isTime(event *perfdata.Event) bool { return event.Attr.IsClock() || hasWaits(event) }
-
-func hasWaits(event *perfdata.Event) bool {
-	return event.Name == perfdata.OffCPUName || event.Name == analyze.WallName
-}
+func isCPUTime(event *perfdata.Event) bool { return event.Attr.IsClock() && !analyze.HasWaits(event) }
 
 // nominalPeriod is the period that an event was asked to have, or zero if the kernel kept adjusting it.
 func nominalPeriod(event *perfdata.Event) uint64 {

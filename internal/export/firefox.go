@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
 )
@@ -90,7 +91,7 @@ type (
 func NewFirefox(out io.Writer, header *perfdata.Header, options *Options) Sink {
 	f := &firefox{Options: options, out: out, header: header, trackIDs: map[trackKey]*track{}}
 	for _, event := range header.Events {
-		f.events = append(f.events, eventTotals{waits: hasWaits(event)})
+		f.events = append(f.events, eventTotals{waits: analyze.HasWaits(event)})
 	}
 	return f
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/profile"
 )
 
@@ -132,7 +133,7 @@ func (w *trackWriter) appendSamples(c *columns, t *track) {
 		t.periods(c, "threadCPUDelta", func(dst []byte, period uint64) []byte { return strconv.AppendUint(dst, period/1e3, 10) })
 	}
 	unit, kind := float64(totals.periods)/float64(totals.samples), "samples"
-	if isTime(event) && (totals.uneven || !isCPUTime(event)) {
+	if analyze.IsTime(event) && (totals.uneven || !isCPUTime(event)) {
 		unit, kind = 1e6, "tracing-ms"
 	}
 	if c.text = append(c.text, `,"weightType":"`+kind+`"`...); kind == "samples" && !totals.uneven {

@@ -202,7 +202,7 @@ func (w *otlpWriter) location(id int) uint64 {
 // span returns when the samples were taken. A recording with no clock is taken to have ended when it was last written.
 func (w *otlpWriter) span() (start, duration uint64) {
 	h := w.Header
-	duration = h.LastSample - min(h.FirstSample, h.LastSample)
+	duration = h.Duration()
 	switch {
 	case h.Clock.WallTime != 0:
 		return h.Clock.Wall(cmp.Or(h.FirstSample, h.Clock.Clock)), duration
@@ -223,7 +223,7 @@ func (w *otlpWriter) describe(p *otlpProfile) message {
 	case isCPUTime(p.event):
 		name = "cpu"
 	}
-	if isTime(p.event) {
+	if analyze.IsTime(p.event) {
 		unit = "nanoseconds"
 	}
 	start, duration := w.span()

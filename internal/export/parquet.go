@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"io"
 
-	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/safetext"
 )
@@ -31,7 +30,6 @@ type parquet struct {
 	recording *perfdata.Header
 	hostName  int32
 	events    []int32
-	hasCPU    bool
 	threads   []threadWords
 	locations []locationWords
 }
@@ -66,10 +64,7 @@ func NewParquet(out io.Writer, header *perfdata.Header, options *Options) Sink {
 func (p *parquet) Begin(header *perfdata.Header) {
 	p.file.words = table[string]{}
 	p.recording, p.threads, p.locations, p.events = header, nil, nil, nil
-	p.hostName, p.hasCPU = p.word(header.Hostname), true
-	for _, event := range header.Events {
-		p.hasCPU = p.hasCPU && event.Attr.SampleType.Has(abi.SampleCPU)
-	}
+	p.hostName = p.word(header.Hostname)
 	for _, event := range p.header.Events {
 		p.events = append(p.events, p.word(event.Name))
 	}
@@ -97,7 +92,7 @@ func (p *parquet) Add(row *Row) error {
 	p.pid.addNumber(int64(row.Thread.Pid), true)
 	p.thread.addWord(thread.name)
 	p.tid.addNumber(int64(row.Thread.Tid), true)
-	p.cpu.addNumber(int64(row.CPU), p.hasCPU)
+	p.cpu.addNumber(int64(row.CPU), row.CPU >= 0)
 	sampled := p.location(row, row.Sampled)
 	p.function.addWord(sampled.functions[len(sampled.functions)-1])
 	p.object.addWord(sampled.object)

@@ -66,13 +66,13 @@ func newParquetFile(out io.Writer, columns ...*column) *parquetFile {
 }
 
 func (c *column) addNumber(value int64, present bool) {
-	if c.levels = append(c.levels, uint8(flag(present))); present {
+	if c.levels = append(c.levels, uint8(oneIf(present))); present {
 		c.numbers = append(c.numbers, value)
 	}
 }
 
 func (c *column) addWord(id int32) {
-	if c.levels = append(c.levels, uint8(flag(id != none))); id != none {
+	if c.levels = append(c.levels, uint8(oneIf(id != none))); id != none {
 		c.ids = append(c.ids, id)
 	}
 }

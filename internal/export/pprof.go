@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/profile"
@@ -159,7 +160,7 @@ func (w *pprofWriter) appendHead(m message) message {
 	var taken []string
 	for i, event := range w.Events {
 		count, name, unit := event.Name+" samples", event.Name, "count"
-		if isTime(event) {
+		if analyze.IsTime(event) {
 			unit = "nanoseconds"
 		}
 		if i == 0 {
@@ -181,7 +182,7 @@ func (w *pprofWriter) appendHead(m message) message {
 	if h.Clock.WallTime != 0 && h.FirstSample != 0 {
 		m = m.number(profileTime, h.Clock.Wall(h.FirstSample))
 	}
-	return m.number(profileDuration, h.LastSample-min(h.FirstSample, h.LastSample))
+	return m.number(profileDuration, h.Duration())
 }
 
 // appendMappings lists the objects. pprof takes the first for the program, so that is the most sampled one that is no library.
@@ -214,9 +215,9 @@ func (w *pprofWriter) appendMappings(m message, sites []profile.Site, samples []
 		}
 		// Saying that it has functions keeps pprof from naming the rest with whatever file now has that path.
 		const hasFunctions = 1
-		lines := flag(mapping.hasLines && w.Lines)
+		lines := oneIf(mapping.hasLines && w.Lines)
 		m = m.numbers(profileMapping, mapping.id, start, mapping.base+mapping.limit, 0, w.text(object.Name),
-			w.text(hex.EncodeToString([]byte(object.BuildID))), hasFunctions, lines, lines, flag(w.Inlines))
+			w.text(hex.EncodeToString([]byte(object.BuildID))), hasFunctions, lines, lines, oneIf(w.Inlines))
 	}
 	return m
 }

@@ -44,8 +44,8 @@ func (m message) open(field uint64) (_ message, start int) {
 }
 
 func (m message) close(start int) message {
-	var room [binary.MaxVarintLen64]byte
-	length := binary.AppendUvarint(room[:0], uint64(len(m)-start))
+	var buffer [binary.MaxVarintLen64]byte
+	length := binary.AppendUvarint(buffer[:0], uint64(len(m)-start))
 	if m[start-1] = length[0]; len(length) > 1 {
 		m = slices.Insert(m, start, length[1:]...)
 	}
@@ -69,7 +69,7 @@ func (m message) fields(values ...uint64) message {
 	return m
 }
 
-func flag(set bool) uint64 {
+func oneIf(set bool) uint64 {
 	if set {
 		return 1
 	}

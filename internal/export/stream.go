@@ -27,7 +27,7 @@ type Sink interface {
 type Row struct {
 	Time, Period uint64
 	Event        int32 // its number among those of all the recordings
-	CPU          int32
+	CPU          int32 // -1 if the sample does not say
 	Thread       *Thread
 	Sampled      int32       // a location
 	Path         []int32     // locations, leaf first; it starts in the sampled function

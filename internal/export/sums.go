@@ -26,7 +26,7 @@ func (s *Sums) columns() []int {
 	return columns
 }
 
-// rankFrames orders frames by object and address.
+// rankFrames orders frames by object and address. Those of one rank have the same text in every format.
 func rankFrames(frames []profile.Frame) (places, byPlace []int32) {
 	return rank(frames, func(a, b *profile.Frame) int {
 		if a.Object != b.Object {
@@ -35,7 +35,7 @@ func rankFrames(frames []profile.Frame) (places, byPlace []int32) {
 		if a.Offset != b.Offset {
 			return cmp.Compare(a.Offset, b.Offset)
 		}
-		return cmp.Or(cmp.Compare(instruction(a), instruction(b)), cmp.Compare(a.Version, b.Version))
+		return cmp.Or(cmp.Compare(instruction(a), instruction(b)), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Mode, b.Mode))
 	})
 }
 

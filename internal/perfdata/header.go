@@ -200,6 +200,9 @@ func (f *Features) Note(name string) []byte {
 // Has reports whether the recording that was read has a feature.
 func (h *Header) Has(feature Feature) bool { return h.present.has(feature) }
 
+// Duration is the nanoseconds from the first sample to the last, or zero if the header does not say.
+func (h *Header) Duration() uint64 { return h.LastSample - min(h.FirstSample, h.LastSample) }
+
 // EventByID returns the event that has this sample id, or nil.
 func (h *Header) EventByID(id uint64) *Event {
 	if index := h.ids.find(id); index >= 0 {

@@ -1,8 +1,6 @@
 package profile
 
-import (
-	"github.com/perfx/perfx/internal/timeline"
-)
+import "github.com/perfx/perfx/internal/timeline"
 
 // Context is everything about a sample other than its stack and its weight.
 // CPU and Time are zero unless the view asked for them, so that more samples fold together.
@@ -28,6 +26,14 @@ func (w *Weight) Add(other Weight) {
 // Minus returns w without a part of it.
 func (w Weight) Minus(part Weight) Weight {
 	return Weight{w.Count - part.Count, w.Period - part.Period}
+}
+
+// Percent is a part's share of a whole, which may be nothing.
+func Percent(part, whole uint64) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return 100 * float64(part) / float64(whole)
 }
 
 // Sample is the sum of the recorded samples that have the same context and stack.

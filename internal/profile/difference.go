@@ -95,7 +95,7 @@ func (m *Match) Has(table int) bool { return m.Rows[table] != nil }
 
 // Share is a row's percentage of one table.
 func (d *Difference) Share(m *Match, table int) float64 {
-	return 100 * float64(m.Weights[table].Period) / float64(max(d.Totals[table].Period, 1))
+	return Percent(m.Weights[table].Period, d.Totals[table].Period)
 }
 
 // Delta is how many percentage points a row's share of a table is above its share of the baseline.

@@ -25,7 +25,10 @@ func picks[T comparable](list []T, value T) bool {
 }
 
 // PicksThreads reports whether the filter looks at threads at all.
-func (f *Filter) PicksThreads() bool { return len(f.Comms)+len(f.Pids)+len(f.Tids) > 0 }
+func (f *Filter) PicksThreads() bool { return len(f.Comms) > 0 || f.PicksIDs() }
+
+// PicksIDs reports whether the filter needs a profile that keeps threads apart.
+func (f *Filter) PicksIDs() bool { return len(f.Pids)+len(f.Tids) > 0 }
 
 // PicksPlaces reports whether the filter looks at the sampled code at all.
 func (f *Filter) PicksPlaces() bool {

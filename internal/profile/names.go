@@ -115,3 +115,11 @@ func qualifierAt(name string, at int) int {
 	}
 	return len(name) - at - len(rest)
 }
+
+// NameByObject is what a path calls code that has no name of its own, such as [libc.so.6].
+func NameByObject(object string) string {
+	if strings.HasPrefix(object, "[") {
+		return object
+	}
+	return "[" + object + "]"
+}

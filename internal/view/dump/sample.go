@@ -2,6 +2,7 @@ package dump
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -76,8 +77,7 @@ func (d *dumper) branches(branches *abi.Branches) {
 		b := branches.At(i)
 		d.printf("\n..... %2d: %016x -> %016x %d cycles %s%s%s%s 0 %s %s", i, b.From, b.To, b.Cycles,
 			choose(b.Mispredicted, "M", " "), choose(b.Predicted, "P", " "), choose(b.Aborted, "A", " "), choose(b.InTx, "T", " "),
-			word(" COND UNCOND IND CALL IND_CALL RET SYSCALL SYSRET COND_CALL COND_RET ERET IRQ SERROR NO_TX EXTEND_ABI", int(b.Type), ""),
-			word(" SPEC_WRONG_PATH NON_SPEC_CORRECT_PATH SPEC_CORRECT_PATH", int(b.Speculation), ""))
+			b.Kind(), strings.TrimPrefix(b.SpeculationName(), "-"))
 	}
 }
 

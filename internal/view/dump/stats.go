@@ -6,7 +6,9 @@ import (
 	"io"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 )
 
@@ -25,16 +27,11 @@ func WriteStats(w io.Writer, r *perfdata.Reader) error {
 type tally struct {
 	reader   *perfdata.Reader
 	samples  []uint64
-	counters map[counterKey]uint64
-}
-
-type counterKey struct {
-	id  uint64
-	tid int32 // an inherited counter has a value for each thread
+	counters analyze.Counters
 }
 
 func newTally(r *perfdata.Reader) *tally {
-	return &tally{r, make([]uint64, len(r.Header().Events)), map[counterKey]uint64{}}
+	return &tally{r, make([]uint64, len(r.Header().Events)), analyze.Counters{}}
 }
 
 func (t *tally) add(b *perfdata.Batch) {
@@ -45,24 +42,10 @@ func (t *tally) add(b *perfdata.Batch) {
 		switch {
 		case !e.Layout.DecodeSample(b.Record(entry), &sample):
 			t.reader.Stats().Malformed++
-		case sample.Read.Len() == 0 || e.Attr.ReadFormat&abi.ReadID == 0:
+		case !analyze.ReadsCounters(e):
 			t.samples[entry.Event]++
 		default:
-			t.addCounters(e, &sample)
-		}
-	}
-}
-
-func (t *tally) addCounters(leader *perfdata.Event, sample *abi.Sample) {
-	for i := range sample.Read.Len() {
-		counter := sample.Read.At(i)
-		key := counterKey{id: counter.ID}
-		if leader.Attr.Has(abi.AttrInherit) {
-			key.tid = sample.Tid
-		}
-		if e := t.reader.Header().EventByID(counter.ID); e != nil && counter.Value != t.counters[key] {
-			t.samples[e.Index]++
-			t.counters[key] = counter.Value
+			t.counters.Advance(h, e, &sample, func(moved *perfdata.Event, _ uint64) { t.samples[moved.Index]++ })
 		}
 	}
 }
@@ -80,7 +63,7 @@ func (t *tally) print(out *bufio.Writer) {
 	fmt.Fprintf(out, "\n%20s events: %10d\n", "TOTAL", total)
 	share := func(name string, count uint64) {
 		if count > 0 {
-			fmt.Fprintf(out, "%20s events: %10d  (%4.1f%%)\n", name, count, 100*float64(count)/float64(total))
+			fmt.Fprintf(out, "%20s events: %10d  (%4.1f%%)\n", name, count, profile.Percent(count, total))
 		}
 	}
 	for kind, count := range stats.Records {

@@ -106,7 +106,7 @@ func (p printer) shortFeature(feature perfdata.Feature) {
 	case perfdata.FeatureSampleTime:
 		p.line("time of first sample : %s", seconds(p.FirstSample))
 		p.line("time of last sample : %s", seconds(p.LastSample))
-		p.line("sample duration : %10.3f ms", float64(p.LastSample-p.FirstSample)/1e6)
+		p.line("sample duration : %10.3f ms", float64(p.Duration())/1e6)
 	case perfdata.FeatureClockID:
 		p.line("clockid frequency: %d MHz", p.ClockResolution*1000)
 	case perfdata.FeatureBPFPrograms:

@@ -58,7 +58,7 @@ func (s *pathSums) add(node *profile.Node, path []string) {
 		value := &s.forest.Label(frame)[0]
 		name := fitFunction(value.Text, pathNameWidth)
 		if value.Text == "" {
-			name = "[" + fit(strings.Trim(value.Scope, "[]"), pathNameWidth) + "]"
+			name = fit(profile.NameByObject(value.Scope), pathNameWidth)
 		}
 		switch {
 		case value.Inlined && isStandard(value.Text):

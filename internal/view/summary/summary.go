@@ -28,8 +28,7 @@ const (
 // Summary is what the profile itself does not say.
 type Summary struct {
 	Title   string
-	Event   int32 // the one to summarize
-	Width   int   // of the terminal; zero if there is none
+	Width   int // of the terminal; zero if there is none
 	Quality []string
 	Next    []Step
 }
@@ -41,14 +40,13 @@ type Step struct{ Command, Purpose string }
 type page struct {
 	strings.Builder
 	profile *profile.Profile
-	event   int32
 	total   uint64
 	width   int
 }
 
-// Write prints the summary of a profile.
+// Write prints the summary of a profile's first event.
 func (s *Summary) Write(out io.Writer, p *profile.Profile) error {
-	page := &page{profile: p, event: s.Event, width: min(max(cmp.Or(s.Width, widest), narrowest), widest)}
+	page := &page{profile: p, width: min(max(cmp.Or(s.Width, widest), narrowest), widest)}
 	page.paragraph("", s.Title)
 	if functions := page.table(true, profile.KeySymbol); len(functions.Rows) > 0 {
 		page.heading("Where the time went")
@@ -77,7 +75,7 @@ func (s *Summary) Write(out io.Writer, p *profile.Profile) error {
 
 // table returns the rows of one key, with the most samples of their own first.
 func (p *page) table(children bool, key string) *profile.Table {
-	table := p.profile.Tabulate(profile.Query{Keys: profile.KeysNamed(key), Children: children}).Table([]int32{p.event})
+	table := p.profile.Tabulate(profile.Query{Keys: profile.KeysNamed(key), Children: children}).Table([]int32{0})
 	table.Sort(
 		profile.Criterion{Measure: func(s *profile.Stat) uint64 { return s.Period }},
 		profile.Criterion{Measure: func(s *profile.Stat) uint64 { return s.Children }},
@@ -87,7 +85,7 @@ func (p *page) table(children bool, key string) *profile.Table {
 }
 
 func (p *page) percent(period uint64) float64 {
-	return 100 * float64(period) / float64(max(p.total, 1))
+	return profile.Percent(period, p.total)
 }
 
 // leading returns the first rows of a table that are worth a line. The very first always is.

@@ -188,13 +188,6 @@ func (l *Layout) Criteria() (criteria []profile.Criterion) {
 	return criteria
 }
 
-func percent(part, whole uint64) float64 {
-	if whole == 0 {
-		return 0
-	}
-	return 100 * float64(part) / float64(whole)
-}
-
 func appendPercent(dst []byte, part, whole uint64) []byte {
-	return append(strconv.AppendFloat(dst, percent(part, whole), 'f', 2, 64), '%')
+	return append(strconv.AppendFloat(dst, profile.Percent(part, whole), 'f', 2, 64), '%')
 }

@@ -150,7 +150,7 @@ func relativeChange(before, after profile.Weight) string {
 	if before.Period == 0 {
 		return "new"
 	}
-	return signed(percent(after.Period, before.Period)-100, 1) + "%"
+	return signed(profile.Percent(after.Period, before.Period)-100, 1) + "%"
 }
 
 func verdict(d *profile.Difference, before, after profile.Weight) string {

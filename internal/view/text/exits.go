@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/profile"
 )
 
 // ExitOrders returns what rows of exits can be ordered by, largest first.
@@ -42,7 +43,7 @@ func WriteExits(out io.Writer, query analyze.ExitQuery, rows []*analyze.ExitRow,
 		machines, cpus, title[query.Kind], "Samples", "Samples%", "Time%", "Min Time", "Max Time", "Avg time")
 	for _, row := range rows {
 		text = fmt.Appendf(text, "%40s %10d %8.2f%% %8.2f%% %9.2fus %9.2fus %9.2fus ( +-%7.2f%% )\n", row.Name, row.Count,
-			percent(row.Count, count), percent(row.Total, total), float64(row.Min)/1e3, float64(row.Max)/1e3, row.Mean()/1e3, 100*row.Noise())
+			profile.Percent(row.Count, count), profile.Percent(row.Total, total), float64(row.Min)/1e3, float64(row.Max)/1e3, row.Mean()/1e3, 100*row.Noise())
 	}
 	_, err := out.Write(fmt.Appendf(text, "\nTotal Samples:%d, Total events handled time:%.2fus.\n\n", count, float64(total)/1e3))
 	return err

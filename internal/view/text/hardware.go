@@ -53,7 +53,7 @@ func predictedShare(t *profile.HopTotals) string {
 	if t.Predicted+t.Mispredicted == 0 {
 		return "N/A"
 	}
-	return fmt.Sprintf("%.1f%%", percent(t.Predicted, t.Predicted+t.Mispredicted))
+	return fmt.Sprintf("%.1f%%", profile.Percent(t.Predicted, t.Predicted+t.Mispredicted))
 }
 
 // kindShare is the name of some kind of branch, and how many there were.
@@ -80,7 +80,7 @@ func appendBranchStatistics(dst []byte, totals *profile.HopTotals) []byte {
 		if i == 0 {
 			dst = append(dst, "#\n# Branch Statistics:\n#\n"...)
 		}
-		dst = fmt.Appendf(dst, "%12s: %5.1f%%\n", share.name, percent(share.count, totals.Count-totals.Kinds[abi.BranchKindUnknown]))
+		dst = fmt.Appendf(dst, "%12s: %5.1f%%\n", share.name, profile.Percent(share.count, totals.Count-totals.Kinds[abi.BranchKindUnknown]))
 	}
 	return dst
 }
@@ -98,7 +98,7 @@ func branchNote(ends *profile.BranchEnds) string {
 		words = append(words, "predicted:"+predictedShare(to))
 	}
 	if to.Aborted > 0 {
-		words = append(words, fmt.Sprintf("abort:%.1f%%", percent(to.Aborted, to.Count)))
+		words = append(words, fmt.Sprintf("abort:%.1f%%", profile.Percent(to.Aborted, to.Count)))
 	}
 	if from.Cycles > 0 {
 		words = append(words, fmt.Sprint("cycles:", from.Cycles/from.Count))
@@ -122,7 +122,7 @@ func (t *table) appendBlocks(dst []byte) []byte {
 	for i := range blocks {
 		averages += blocks[i].All.Average()
 	}
-	blocks = slices.DeleteFunc(blocks, func(b profile.Block) bool { return percent(b.All.Cycles, cycles) < t.PercentLimit })
+	blocks = slices.DeleteFunc(blocks, func(b profile.Block) bool { return profile.Percent(b.All.Cycles, cycles) < t.PercentLimit })
 	slices.SortStableFunc(blocks, func(a, b profile.Block) int { return cmp.Compare(b.All.Cycles, a.All.Cycles) })
 	g := grid{separator: t.Separator}
 	add := func(title string, cell func(*profile.Block) string) {

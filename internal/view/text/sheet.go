@@ -42,4 +42,4 @@ func (s *Sheet) Cell(row, column int) string {
 }
 
 // Share returns a period as a percentage of the first event's.
-func (s *Sheet) Share(period uint64) float64 { return percent(period, s.Totals[0].Period) }
+func (s *Sheet) Share(period uint64) float64 { return profile.Percent(period, s.Totals[0].Period) }

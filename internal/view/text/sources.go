@@ -19,7 +19,7 @@ func WriteSources(w io.Writer, uses []profile.ObjectUse, resolver *symbol.Resolv
 	for _, use := range uses {
 		total += use.Sampled.Count
 	}
-	share := func(weight profile.Weight) float64 { return 100 * float64(weight.Count) / float64(max(total, 1)) }
+	share := func(weight profile.Weight) float64 { return profile.Percent(weight.Count, total) }
 	out := bufio.NewWriter(w)
 	detail := func(label, format string, args ...any) {
 		fmt.Fprintf(out, "%20s%-10s%s\n", "", label+":", safetext.Clean(fmt.Sprintf(format, args...)))

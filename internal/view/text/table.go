@@ -57,8 +57,8 @@ func (r Report) sortedTable(sums *profile.Table, withTrees bool) *table {
 	}
 	event := min(r.SortEvent, len(sums.Events)-1)
 	sums.Rows = slices.DeleteFunc(sums.Rows, func(row profile.Row) bool {
-		return percent(row.Stats[event].Children, t.totals[event].Period) < r.PercentLimit &&
-			(t.latencies == nil || percent(row.Stats[event].ChildrenLatency, t.latencies[event]) < r.PercentLimit)
+		return profile.Percent(row.Stats[event].Children, t.totals[event].Period) < r.PercentLimit &&
+			(t.latencies == nil || profile.Percent(row.Stats[event].ChildrenLatency, t.latencies[event]) < r.PercentLimit)
 	})
 	var gathering sync.WaitGroup
 	if unsorted := sums.Rows; withTrees { // Sort makes a new list, so the two can run side by side
@@ -220,7 +220,7 @@ func (t *table) appendMeasure(dst []byte, at int, row *profile.Row) []byte {
 		number, start, end := strconv.AppendUint(digits[:0], value, 10), "", ""
 		if !column.isCount {
 			number = appendPercent(digits[:0], value, whole)
-			start, end = pad.Heat(percent(value, whole), t.Color)
+			start, end = pad.Heat(profile.Percent(value, whole), t.Color)
 		}
 		padding := 1
 		if t.Separator == "" {

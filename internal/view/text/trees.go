@@ -194,7 +194,7 @@ type pathRun struct {
 func (w *treeWriter) gather(ends []int, node *profile.Node, above int) []int {
 	own := len(w.runs)
 	w.runs = append(w.runs, pathRun{node, above})
-	if node.Self.Count > 0 && percent(node.Self.Period, w.totals[0].Period) >= w.CallGraph.Threshold {
+	if node.Self.Count > 0 && profile.Percent(node.Self.Period, w.totals[0].Period) >= w.CallGraph.Threshold {
 		ends = append(ends, own)
 	}
 	for i := range node.Children {

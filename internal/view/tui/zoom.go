@@ -103,7 +103,7 @@ func (b *browser) listThreads() {
 	items := []item{{key: " ", text: "all threads", run: func() { b.choice.thread = thread{} }}}
 	for i := range table.Rows {
 		chosen := threadOf(keyThread, table.Value(&table.Rows[i], 0))
-		share := 100 * float64(table.Rows[i].Stats[0].Period) / float64(max(table.Totals[0].Period, 1))
+		share := profile.Percent(table.Rows[i].Stats[0].Period, table.Totals[0].Period)
 		items = append(items, item{shareText(share), safetext.Clean(chosen.name), func() { b.choice.thread = chosen }})
 	}
 	b.openMenu("Threads", items)

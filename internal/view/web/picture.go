@@ -73,7 +73,7 @@ func (p *picture) drawBox(id int32, x float64, row int) {
 	f, now, before := &p.Functions[p.tree.nodes[id].function], p.now[id], p.before[id]
 	width, y, fill := p.width(id), headerHeight+row*rowHeight, f.Fill
 	share := func(part, whole profile.Weight) string {
-		return fmt.Sprintf("%.2f%%, %d samples", 100*float64(part.Period)/float64(max(whole.Period, 1)), part.Count)
+		return fmt.Sprintf("%.2f%%, %d samples", profile.Percent(part.Period, whole.Period), part.Count)
 	}
 	tip := strings.TrimSpace(f.Name+"\n"+f.Object) + "\n" + share(now, p.now[0])
 	if p.Baseline != nil {
