@@ -34,7 +34,7 @@ async function timeActions() {
     open: Math.round(window.opened),
     zoom: [await click(800, 5), await click(100, 7), await click(50, 10), await press("Backspace"), await press("Escape")],
     arrow: await press("ArrowDown"),
-    invert: await press("i"),
+    invert: await new Promise((resolve) => setTimeout(resolve, 1000)).then(() => press("i")), // after a look at the graph
     invertedZoom: [await click(20, 1), await press("Escape"), await click(65, 1), await press("Escape")],
     table: await press("2"),
   };

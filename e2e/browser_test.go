@@ -194,6 +194,20 @@ func TestBrowser(t *testing.T) {
 		p.expectRestored(0)
 	})
 
+	t.Run("is suspended by Ctrl-Z, and comes back", func(t *testing.T) {
+		s.Write("jobs", []byte("set -m\n\"$@\"\necho is stopped\nread line\nfg\n"))
+		p := newPane(t, s, "sh jobs perfx report")
+		p.await("Children")
+		p.press("C-z")
+		p.await("is stopped", "!Children")
+		p.press("Enter")
+		p.await("Children")
+		p.press("g")
+		p.await("Flame graph")
+		p.press("C-c")
+		p.expectRestored(0)
+	})
+
 	t.Run("gives way to text", func(t *testing.T) {
 		s.Write("off", []byte("[tui]\nreport = off\n"))
 		for _, command := range []string{"perfx report --stdio", "perfx report -t,", "perfx report | cat", "TERM=dumb perfx report", "PERF_CONFIG=off perfx report"} {

@@ -88,8 +88,8 @@ func eventually(t *testing.T, complaint func() string) {
 func (p *pane) expectRestored(status int) string {
 	p.t.Helper()
 	screen := p.await(fmt.Sprintf("restored, status %d$", status))
-	if modes := p.tmux("display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"); modes != "0 0 1\n" {
-		p.t.Errorf("the other screen, the mouse and the cursor are %q", modes)
+	if modes := p.tmux("display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag} #{wrap_flag}"); modes != "0 0 1 1\n" {
+		p.t.Errorf("the other screen, the mouse, the cursor and wrapping are %q", modes)
 	}
 	return screen
 }

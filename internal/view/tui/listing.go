@@ -58,7 +58,9 @@ func (p *listingPage) take(v *view, listing *annotation.Listing, err error) {
 	p.listing, p.function, p.wanted = listing, listing.Function, nil
 	if p.spell(); first {
 		if p.goTo(listing.Hottest()); p.Listing.Source && len(listing.Notes) > 0 {
-			p.message = strings.Join(listing.Notes, ". ")
+			if p.message = listing.Notes[0]; len(listing.Notes) > 1 {
+				p.message += fmt.Sprintf(" (and %d more notes, which 'perfx annotate --stdio' prints)", len(listing.Notes)-1)
+			}
 		}
 	}
 }

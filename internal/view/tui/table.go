@@ -287,13 +287,20 @@ func (p *tablePage) drawTwig(c *columns, e *entry, l *line) {
 	l.add(p.nameIn(e.frame.label, l.room), p.theme.source)
 }
 
-// nameIn gives a name that does not fit in brief, since a template's may start with hundreds of letters of types.
+// nameIn gives a name that does not fit in brief, since it may start with a template's types or a package's directories.
 // Scrolling shows it whole.
 func (p *tablePage) nameIn(name string, room int) string {
-	if p.left == 0 && columnsOf(name) > room {
-		return profile.BriefName(name)
+	if p.left > 0 || columnsOf(name) <= room {
+		return scrolled(name, p.left)
 	}
-	return scrolled(name, p.left)
+	bare := strings.TrimSuffix(name, " (inlined)")
+	mark := name[len(bare):]
+	for _, form := range profile.ShorterNames(bare) {
+		if name = form + mark; columnsOf(name) <= room || form == profile.BriefName(form) && !strings.Contains(form, "/") {
+			break
+		}
+	}
+	return name
 }
 
 func (p *tablePage) detail() string {

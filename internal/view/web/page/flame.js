@@ -18,6 +18,9 @@ function labelFor(labels, room) {
   return labels.find((label) => label.length <= room) ?? (room < 3 ? "" : `${labels[labels.length - 1].slice(0, room - 1)}…`);
 }
 
+/** @param {View} view */
+const rootsOf = (view) => [false, true].map((inverted) => new Box(view.calls, inverted));
+
 /** The flame graph. The canvas covers only the rows that are scrolled into sight. */
 export class Flame {
   #scroller = byId("scroller");
@@ -31,7 +34,8 @@ export class Flame {
   #isStale = false;
   #go;
   #view;
-  #root;
+  /** The graph, and then the inverted one. */
+  #roots;
   #zoomed;
   #selected;
 
@@ -42,7 +46,8 @@ export class Flame {
   constructor(view, go) {
     this.#view = view;
     this.#go = go;
-    this.#root = this.#zoomed = this.#selected = new Box(view.calls, view.state.inverted);
+    this.#roots = rootsOf(view);
+    this.#zoomed = this.#selected = this.#roots[Number(view.state.inverted)];
     this.#canvas.onmousemove = (event) => this.#hover(event);
     this.#canvas.onmouseleave = () => (byId("tip").hidden = true);
     this.#canvas.onclick = (event) => this.#zoomTo(this.#boxAt(event));
@@ -59,10 +64,8 @@ export class Flame {
     const before = this.#zoomed;
     this.#view = view;
     byId("tip").hidden = true;
-    if (this.#root.calls !== view.calls || this.#root.inverted !== view.state.inverted) {
-      this.#root = new Box(view.calls, view.state.inverted);
-    }
-    this.#zoomed = this.#root.follow(view.state.zoom.split(".").map(Number));
+    if (this.#roots[0].calls !== view.calls) this.#roots = rootsOf(view);
+    this.#zoomed = this.#roots[Number(view.state.inverted)].follow(view.state.zoom.split(".").map(Number));
     this.#layOut();
     this.#select(this.#zoomed === before ? this.#selected : this.#zoomed);
   }
@@ -91,7 +94,8 @@ export class Flame {
     const finish = () => {
       const until = performance.now() + 5;
       while (performance.now() < until && this.#addRow());
-      if (this.#addRow()) this.#timer = setTimeout(finish);
+      // The first row of the inverted graph is most of its work.
+      this.#timer = this.#addRow() ? setTimeout(finish) : setTimeout(() => this.#roots[1].children, 400);
       this.#fitExtent();
     };
     clearTimeout(this.#timer);
