@@ -94,7 +94,6 @@ func Start(command Command) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	ignoreAgain()
 	child := &Child{name: name, released: time.Now(), done: make(chan struct{})}
 	if child.Pid, err = command.spawn(path, command.Args); errors.Is(err, syscall.ENOEXEC) {
 		child.Pid, err = command.spawn(gate.Shell, gate.ScriptArgs(path, command.Args))
@@ -135,7 +134,7 @@ func cannotRun(name string, cause error) error {
 func (c *Child) Release() error {
 	defer c.socket.Close()
 	c.released = time.Now()
-	message := gate.Message{Ignored: ignoredSignals()}
+	var message gate.Message
 	_, _ = c.socket.Write(message.Bytes()) // a helper that was killed shows in its status
 	for {
 		if _, err := c.socket.Read(message.Bytes()); err != nil {

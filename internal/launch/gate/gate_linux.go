@@ -17,9 +17,8 @@ const Name = "perfx-launch"
 // Message is what the helper sends: once when it is ready, once just before exec, and again if exec fails.
 // It gets one as the order to go.
 type Message struct {
-	Usage   syscall.Rusage
-	Errno   syscall.Errno
-	Ignored uint64 // by the workload, with bit N-1 for signal N
+	Usage syscall.Rusage
+	Errno syscall.Errno
 }
 
 // Bytes returns the message's own memory. Both ends are the same program, so they agree on its layout.
@@ -40,17 +39,6 @@ func init() {
 	}
 }
 
-// ignore goes behind the runtime's back, so exec must follow at once.
-func ignore(signals uint64) {
-	const maskSize = 8
-	action := [4]uintptr{1} // a struct sigaction with SIG_IGN
-	for bit := range uintptr(64) {
-		if signals>>bit&1 != 0 {
-			_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, bit+1, uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
-		}
-	}
-}
-
 func becomeWorkload(socketNumber, path string, args []string) {
 	socket := 0
 	for _, digit := range socketNumber {
@@ -63,7 +51,6 @@ func becomeWorkload(socketNumber, path string, args []string) {
 	if n, _ := syscall.Read(socket, message.Bytes()); n <= 0 {
 		return
 	}
-	ignore(message.Ignored)
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &message.Usage) // cannot fail with these arguments
 	send()
 	err := syscall.Exec(path, args, os.Environ())
