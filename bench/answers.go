@@ -85,6 +85,8 @@ func eachRow(output io.Reader, visit func(columns []string, share float64)) erro
 // selfShares is each row's own share. Callers are left out, because perfx completes stacks that perf cuts.
 func selfShares(output io.Reader, add func(string, float64)) error {
 	return eachRow(output, func(columns []string, share float64) {
+		// perf 7.3 marks a kernel function as the user's if it first meets it as a caller.
+		columns = slices.DeleteFunc(columns, func(word string) bool { return word == "[k]" || word == "[.]" })
 		name, _, _ := strings.Cut(strings.Join(columns, " "), "(") // some builds of perf print C++ parameters
 		add(name, share)
 	})
