@@ -23,7 +23,7 @@ type annotateBox struct {
 // newAnnotateBox builds foo/foo.c as a.out, and records it.
 func newAnnotateBox(t *testing.T, compiler string, recordFlags ...string) annotateBox {
 	b := annotateBox{testenv.New(t), t}
-	b.Write("foo/foo.c", formatRead(t, "testdata/annotate/loop.c"))
+	b.Write("foo/foo.c", readFile(t, "testdata/annotate/loop.c"))
 	b.Run(compiler, "-g", "-O1", "foo/foo.c")
 	b.Run("perfx", slices.Concat([]string{"record"}, recordFlags, []string{"./a.out"})...)
 	return b
@@ -34,20 +34,10 @@ func (b annotateBox) annotate(args string) testenv.Result {
 	return b.Run("perfx", strings.Fields("annotate "+args)...)
 }
 
-func (b annotateBox) match(text string, patterns ...string) {
-	b.t.Helper()
-	for _, pattern := range patterns {
-		unwanted, negated := strings.CutPrefix(pattern, "!")
-		if regexp.MustCompile("(?m)"+unwanted).MatchString(text) == negated {
-			b.t.Errorf("want %s in:\n%s", pattern, text)
-		}
-	}
-}
-
 func (b annotateBox) refuses(args string, status int, pattern string) {
 	b.t.Helper()
 	result := b.Try("perfx", strings.Fields(args)...)
-	if b.match(result.Stderr, pattern); result.Status != status || result.Stdout != "" {
+	if wantInLines(b.t, result.Stderr, pattern); result.Status != status || result.Stdout != "" {
 		b.t.Errorf("%s: status %d, want %d, and output %q", args, result.Status, status, result.Stdout)
 	}
 }
@@ -96,17 +86,17 @@ func annotateSameTitle(t *testing.T, ours, theirs string) {
 
 func TestAnnotateShowsLinesLabelsAndTargets(t *testing.T) {
 	b := newAnnotateBox(t, "gcc", "-e", "cpu-clock:u", "-c", "250000")
-	b.match(b.annotate("spin").Stdout, `: 14 +/\* the hot loop \*/$`, `: 17 +`+regexp.QuoteMeta(annotateHotLine)+`$`,
+	wantInLines(b.t, b.annotate("spin").Stdout, `: 14 +/\* the hot loop \*/$`, `: 17 +`+regexp.QuoteMeta(annotateHotLine)+`$`,
 		`[0-9a-f]+ <leaf>$`, `[0-9a-f]+ <fflush@plt>$`, `[0-9a-f]+ <spin\+0x[0-9a-f]+>$`, "!\x1b")
 	browser := b.annotate("--stdio2 spin").Stdout
-	b.match(browser, `→ \w+ +leaf$`, `← ret`, `↑`, `↓`)
+	wantInLines(b.t, browser, `→ \w+ +leaf$`, `← ret`, `↑`, `↓`)
 	for _, jump := range regexp.MustCompile(`(?m)[↑↓].*\b([0-9a-f]+)$`).FindAllStringSubmatch(browser, -1) {
-		b.match(browser, ` `+jump[1]+`: `)
+		wantInLines(b.t, browser, ` `+jump[1]+`: `)
 	}
-	b.match(b.annotate("-l spin").Stdout, `^-+\n\n +\d+\.\d\d foo\.c:1[57]$`, ` // foo\.c:1[57]$`)
-	b.match(b.annotate("--no-source spin").Stdout, "!sum")
-	b.match(b.annotate("--percent-limit 50").Stdout, "<spin>:", "!<leaf>:")
-	b.match(b.annotate("--stdio-color always spin").Stdout, "\x1b\\[31m")
+	wantInLines(b.t, b.annotate("-l spin").Stdout, `^-+\n\n +\d+\.\d\d foo\.c:1[57]$`, ` // foo\.c:1[57]$`)
+	wantInLines(b.t, b.annotate("--no-source spin").Stdout, "!sum")
+	wantInLines(b.t, b.annotate("--percent-limit 50").Stdout, "<spin>:", "!<leaf>:")
+	wantInLines(b.t, b.annotate("--stdio-color always spin").Stdout, "\x1b\\[31m")
 	samples, periods := annotateSum(b.annotate("-n spin").Stdout), annotateSum(b.annotate("--show-total-period spin").Stdout)
 	if samples < 100 || periods != samples*250000 {
 		t.Errorf("%d samples have periods of %d", samples, periods)
@@ -127,11 +117,11 @@ func TestAnnotateShowsLinesLabelsAndTargets(t *testing.T) {
 		t.Errorf("got\n%s\nand with objdump\n%s", own, objdumps)
 	}
 	if strings.Contains(own, "%r") {
-		b.match(own, `\(%rip\),%r\w+ +# divisor$`)
-		b.match(b.annotate("-M intel spin").Stdout, `qword ptr \[rip\+`, "!%r")
+		wantInLines(b.t, own, `\(%rip\),%r\w+ +# divisor$`)
+		wantInLines(b.t, b.annotate("-M intel spin").Stdout, `qword ptr \[rip\+`, "!%r")
 		b.Run("gcc", "-g", "-O1", "-fno-plt", "foo/foo.c")
 		b.Run("perfx", "record", "./a.out")
-		b.match(b.annotate("spin").Stdout, `call +\*.* <fflush@got>$`)
+		wantInLines(b.t, b.annotate("spin").Stdout, `call +\*.* <fflush@got>$`)
 	}
 }
 
@@ -140,24 +130,24 @@ func TestAnnotateFindsMovedSources(t *testing.T) {
 	source := regexp.QuoteMeta(annotateHotLine)
 	b.Run("mv", "foo", "bar")
 	result := b.annotate("spin")
-	b.match(result.Stdout, "!"+source, `: foo\.c:17$`)
-	b.match(result.Stderr, `foo/foo\.c was not found.*--prefix`)
+	wantInLines(b.t, result.Stdout, "!"+source, `: foo\.c:17$`)
+	wantInLines(b.t, result.Stderr, `foo/foo\.c was not found.*--prefix`)
 
 	depth := strings.Count(b.Dir, "/")
 	result = b.annotate("spin --prefix bar --prefix-strip " + strconv.Itoa(depth+1))
-	b.match(result.Stdout, source)
-	b.match(result.Stderr, "!source|changed")
-	b.match(b.annotate("spin --prefix bar").Stderr, "not found at bar/")
+	wantInLines(b.t, result.Stdout, source)
+	wantInLines(b.t, result.Stderr, "!source|changed")
+	wantInLines(b.t, b.annotate("spin --prefix bar").Stderr, "not found at bar/")
 	b.Run("perfx", "report", "--stdio", "--prefix", "bar", "--prefix-strip", "1")
 
 	b.Run("mv", "bar/foo.c", ".")
 	result = b.annotate("spin")
-	b.match(result.Stdout, source)
-	b.match(result.Stderr, `showing foo\.c for the source /`)
+	wantInLines(b.t, result.Stdout, source)
+	wantInLines(b.t, result.Stderr, `showing foo\.c for the source /`)
 
 	b.Run("mkdir", "foo")
 	b.Run("mkfifo", "foo/foo.c")
-	b.match(b.annotate("spin").Stdout, source)
+	wantInLines(b.t, b.annotate("spin").Stdout, source)
 	b.refuses("annotate --prefix-strip 1", 2, "needs --prefix")
 	b.refuses("annotate --prefix nowhere", 2, "not a directory")
 }
@@ -169,15 +159,15 @@ func TestAnnotateSaysWhenASourceHasChanged(t *testing.T) {
 		"gcc": {"was changed after the program was built", "was changed after"}, "clang": {"!foo.c", "differs from the source that was compiled"},
 	} {
 		b := newAnnotateBox(t, compiler)
-		b.match(b.annotate("spin").Stderr, "!foo.c")
-		text := string(formatRead(t, b.Path("foo/foo.c")))
+		wantInLines(b.t, b.annotate("spin").Stderr, "!foo.c")
+		text := string(readFile(t, b.Path("foo/foo.c")))
 		for i, changed := range []string{strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "the hot loop", "\x1b[2J")} {
 			if err := os.Chtimes(b.Write("foo/foo.c", []byte(changed)), later, later); err != nil {
 				t.Fatal(err)
 			}
 			result := b.annotate("spin")
-			b.match(result.Stderr, touchedAndEdited[i])
-			b.match(result.Stdout, regexp.QuoteMeta(annotateHotLine)+"$", "![\r\x1b]")
+			wantInLines(b.t, result.Stderr, touchedAndEdited[i])
+			wantInLines(b.t, result.Stdout, regexp.QuoteMeta(annotateHotLine)+"$", "![\r\x1b]")
 		}
 	}
 }
@@ -190,7 +180,7 @@ func TestEachFailureOfAnnotateHasItsOwnMessage(t *testing.T) {
 	b.refuses("annotate --time 0,0.001", 1, "there are no samples")
 	b.refuses("annotate spin --objdump false", 1, "false printed no instructions")
 
-	program := formatRead(t, b.Path("a.out"))
+	program := readFile(t, b.Path("a.out"))
 	const machineAt, riscV = 18, 243
 	b.Write("a.out", slices.Concat(program[:machineAt], []byte{riscV}, program[machineAt+1:]))
 	b.refuses("annotate spin", 1, "unsupported architecture riscv.*--objdump")
@@ -202,7 +192,7 @@ func TestEachFailureOfAnnotateHasItsOwnMessage(t *testing.T) {
 
 	b.Run("gcc", "-O1", "foo/foo.c")
 	b.Run("perfx", "record", "./a.out")
-	b.match(b.annotate("spin").Stderr, "no line table.*-g")
+	wantInLines(b.t, b.annotate("spin").Stderr, "no line table.*-g")
 }
 
 func TestAnnotateOtherArchitectures(t *testing.T) {
@@ -210,14 +200,14 @@ func TestAnnotateOtherArchitectures(t *testing.T) {
 		b := annotateBox{testenv.New(t), t}
 		b.Run("mkdir", ".debug")
 		b.Run("tar", "xzf", testenv.Corpus(t, arch, "buildid-cache.tar.gz"), "-C", ".debug")
-		input, report := " -i "+testenv.Corpus(t, arch, "flat.data"), string(formatRead(t, testenv.Corpus(t, arch, "flat.report.txt")))
+		input, report := " -i "+testenv.Corpus(t, arch, "flat.data"), string(readFile(t, testenv.Corpus(t, arch, "flat.report.txt")))
 		want := regexp.MustCompile(`% +(\d+) .*\] hash_leaf`).FindStringSubmatch(report)[1]
 		listing := b.annotate("-n hash_leaf" + input).Stdout
 		if got := annotateSum(listing); strconv.Itoa(got) != want {
 			t.Errorf("%s: %d samples, want %s", arch, got, want)
 		}
-		b.match(listing, `work\.c:7$`, `<hash_leaf\+0x\w+>$`, `!unknown|\.inst`)
-		b.match(b.annotate("-d [brd]"+input).Stdout, calls)
+		wantInLines(b.t, listing, `work\.c:7$`, `<hash_leaf\+0x\w+>$`, `!unknown|\.inst`)
+		wantInLines(b.t, b.annotate("-d [brd]"+input).Stdout, calls)
 		b.refuses("annotate -d [kernel.kallsyms]"+input, 1, "no vmlinux was found.*--vmlinux")
 	}
 }
@@ -225,9 +215,9 @@ func TestAnnotateOtherArchitectures(t *testing.T) {
 // The image is made up, with one function where the recorded kernel had it, at another base than KASLR chose.
 func TestAnnotateTheKernelFromItsImage(t *testing.T) {
 	b, data := annotateBox{testenv.New(t), t}, testenv.Corpus(t, "arm64", "flat.data")
-	report, list := string(formatRead(t, testenv.Corpus(t, "arm64", "flat.report.txt"))), testenv.Corpus(t, "arm64", "kallsyms")
+	report, list := string(readFile(t, testenv.Corpus(t, "arm64", "flat.report.txt"))), testenv.Corpus(t, "arm64", "kallsyms")
 	hottest := regexp.MustCompile(`% +(\d+) .*\[k\] (\w+)`).FindStringSubmatch(report)
-	symbols, want := string(formatRead(t, list)), 0
+	symbols, want := string(readFile(t, list)), 0
 	for _, row := range regexp.MustCompile(`% +(\d+) .*\[k\] `+hottest[2]+`\b`).FindAllStringSubmatch(report, -1) { // one for each command
 		count, _ := strconv.Atoi(row[1])
 		want += count
@@ -249,7 +239,7 @@ func TestAnnotateTheKernelFromItsImage(t *testing.T) {
 			t.Errorf("script %s does not say %s", option, want)
 		}
 	}
-	if b.match(listing, `bl +1\w{6} <`+hottest[2]+`>$`); annotateSum(listing) != want {
+	if wantInLines(b.t, listing, `bl +1\w{6} <`+hottest[2]+`>$`); annotateSum(listing) != want {
 		t.Errorf("want %d samples in:\n%s", want, listing)
 	}
 }
@@ -258,7 +248,7 @@ func TestAnnotateGeneratedCode(t *testing.T) {
 	b := annotateBox{testenv.New(t), t}
 	b.Compile("generate", "gcc", "testdata/jit/generate.c")
 	removeJITFiles(b.Sandbox, b.Run("perfx", jitRecordArgs("./generate", "dump")...).Stdout)
-	b.match(b.annotate("--stdio2 second").Stdout, `script\.txt:\d+\n.* 0: +(dec|subs)`, `↑ \S+ +0$`, `← ret$`)
+	wantInLines(b.t, b.annotate("--stdio2 second").Stdout, `script\.txt:\d+\n.* 0: +(dec|subs)`, `↑ \S+ +0$`, `← ret$`)
 	removeJITFiles(b.Sandbox, b.Run("perfx", jitRecordArgs("./generate", "map")...).Stdout)
 	b.refuses("annotate second", 1, "write a jitdump")
 }
@@ -281,14 +271,14 @@ func TestBPFProgramIsAnnotatedWithItsBTF(t *testing.T) {
 	if result := b.Try("perfx", "record", "./load"); strings.Contains(result.Stderr, "bpf: Operation not permitted") {
 		t.Skip("needs to load BPF programs")
 	}
-	b.match(b.annotate("--stdio2 "+function("count_down")).Stdout, `int left = 20;$`, `while \(--left\);\n.*: +sub`, `↑`, `!unknown`)
-	b.match(b.annotate(function("entry")).Stdout, `: 20 +return count_down`, `<bpf_prog_\w+_count_down>$`, `<bpf_user_rnd_u32>$`)
-	b.match(b.Run("perf-new", "report", "--header-only").Stdout, `sub_prog 1: `+function("count_down"), "btf info of id")
+	wantInLines(b.t, b.annotate("--stdio2 "+function("count_down")).Stdout, `int left = 20;$`, `while \(--left\);\n.*: +sub`, `↑`, `!unknown`)
+	wantInLines(b.t, b.annotate(function("entry")).Stdout, `: 20 +return count_down`, `<bpf_prog_\w+_count_down>$`, `<bpf_user_rnd_u32>$`)
+	wantInLines(b.t, b.Run("perf-new", "report", "--header-only").Stdout, `sub_prog 1: `+function("count_down"), "btf info of id")
 
 	b.Run("perfx", "record", "./load", "without BTF")
 	result := b.annotate(function("entry"))
-	b.match(result.Stdout, "<bpf_user_rnd_u32>$")
-	b.match(result.Stderr, "has no BTF lines.*clang -g")
+	wantInLines(b.t, result.Stdout, "<bpf_user_rnd_u32>$")
+	wantInLines(b.t, result.Stderr, "has no BTF lines.*clang -g")
 
 	b.Write("perf.data", []byte(b.Run("perfx", "record", "-o", "-", "./load").Stdout))
 	name := function("entry")

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,19 +43,6 @@ func expectPerfsRows(t *testing.T, s *testenv.Sandbox, clean func(string) string
 	if diff := cmp.Diff(want, hardwareRows(s, "perfx", clean, args...)); diff != "" || len(want) < 3 {
 		t.Errorf("report %s has %d rows (-perf +perfx):\n%.3000s", args, len(want), diff)
 	}
-}
-
-func expectPerfsWords(t *testing.T, s *testenv.Sandbox, clean func(string) string, args ...string) {
-	t.Helper()
-	want := strings.Fields(clean(s.Run("perf-new", args...).Stdout))
-	if got := strings.Fields(clean(s.Run("perfx", args...).Stdout)); len(want) < 10 || !slices.Equal(want, got) {
-		t.Errorf("%s has %d words (-perf +perfx):\n%.3000s", args, len(want), cmp.Diff(want, got))
-	}
-}
-
-func removing(pattern string) func(string) string {
-	matcher := regexp.MustCompile(pattern)
-	return func(text string) string { return matcher.ReplaceAllString(text, "") }
 }
 
 func TestBranchReportsEqualPerfsOnTheCorpus(t *testing.T) {
@@ -247,10 +233,7 @@ func TestHardwareViewsDoNotDependOnWorkersAndSurviveDamage(t *testing.T) {
 	w.writeAccesses("few", 200, w.random.Uint64)
 	for range 3 {
 		for source, name := range map[string]string{"small": "branches", "few": "accesses"} {
-			file, err := os.ReadFile(w.Path(source))
-			if err != nil {
-				t.Fatal(err)
-			}
+			file := readFile(t, w.Path(source))
 			for range 100 {
 				file[len(file)/8+w.random.IntN(len(file)*3/4)] = byte(w.random.Uint32())
 			}

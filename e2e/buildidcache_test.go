@@ -24,7 +24,7 @@ func TestBuildIDCacheAddsListsRemovesAndPurges(t *testing.T) {
 		t.Helper()
 		list := s.Run("perfx", "buildid-cache", "-l").Stdout
 		for _, id := range ids {
-			symbolsSays(t, list, id+" "+program+"\n")
+			wantSubstrings(t, list, id+" "+program+"\n")
 		}
 		if strings.Count(list, "\n") != len(ids) {
 			t.Errorf("want %d entries, got:\n%s", len(ids), list)
@@ -37,7 +37,7 @@ func TestBuildIDCacheAddsListsRemovesAndPurges(t *testing.T) {
 	s.Run("rm", "spin.debug")
 	symbolsExpect(t, s, "D hot_spot")
 	for _, perf := range []string{"perf", "perf-new"} {
-		symbolsSays(t, s.Run(perf, "report", "--stdio").Stdout, "hot_spot")
+		wantSubstrings(t, s.Run(perf, "report", "--stdio").Stdout, "hot_spot")
 	}
 	_ = filepath.WalkDir(s.Path(".debug"), func(path string, entry fs.DirEntry, _ error) error {
 		if info, _ := entry.Info(); entry.Type() != fs.ModeSymlink && info.Mode().Perm()&0o077 != 0 {
@@ -56,12 +56,12 @@ func TestBuildIDCacheAddsListsRemovesAndPurges(t *testing.T) {
 	if left, _ := os.ReadDir(s.Path(".debug")); len(left) > 0 {
 		t.Errorf("the purge left %v", left)
 	}
-	symbolsSays(t, s.Try("perfx", "buildid-cache", "--purge", "spin").Stderr, "no copy of spin")
-	symbolsSays(t, s.Try("perfx", "buildid-cache", "--add", "perf.data").Stderr, "not an ELF file")
+	wantSubstrings(t, s.Try("perfx", "buildid-cache", "--purge", "spin").Stderr, "no copy of spin")
+	wantSubstrings(t, s.Try("perfx", "buildid-cache", "--add", "perf.data").Stderr, "not an ELF file")
 
 	s.Run("perfx", "--buildid-dir", "elsewhere", "buildid-cache", "-a", "spin")
 	expectList()
-	symbolsSays(t, s.Run("perfx", "buildid-cache", "--buildid-dir", "elsewhere", "-Pv").Stderr, "removed "+symbolsID(t, program))
+	wantSubstrings(t, s.Run("perfx", "buildid-cache", "--buildid-dir", "elsewhere", "-Pv").Stderr, "removed "+symbolsID(t, program))
 }
 
 func TestBuildIDCacheKeepsSharedAndSplitDWARF(t *testing.T) {
@@ -77,7 +77,7 @@ func TestBuildIDCacheKeepsSharedAndSplitDWARF(t *testing.T) {
 		s.Run("perfx", "record", "-qN", "--call-graph", "fp", "-e", "cpu-clock:u", "--", program)
 		s.Run("perfx", "buildid-cache", "--add", "spin")
 		s.Run("sh", "-ec", "rm -f spin* shared")
-		symbolsSays(t, s.Run("perfx", "script").Stdout, "hot_spot")
+		wantSubstrings(t, s.Run("perfx", "script").Stdout, "hot_spot")
 	}
 }
 
@@ -126,7 +126,7 @@ func TestSymbolsComeFromDebuginfod(t *testing.T) {
 			until DEBUGINFOD_CACHE_PATH=$(mktemp -dp .) debuginfod-find $part $2 >/dev/null 2>&1; do sleep 0.05; done
 		done
 		"$1" report --stdio -v`
-	symbolsSays(t, s.Run("unshare", "-rn", "sh", "-ec", script, "sh", testenv.Binary(t), id).Stdout, " D [.] hot_spot")
+	wantSubstrings(t, s.Run("unshare", "-rn", "sh", "-ec", script, "sh", testenv.Binary(t), id).Stdout, " D [.] hot_spot")
 	s.Run("cmp", "served/spin.debug", ".cache/debuginfod_client/"+id+"/debuginfo")
 	s.Run("cmp", "served/spin", ".cache/debuginfod_client/"+id+"/executable")
 }
@@ -154,14 +154,14 @@ func TestABadDebuginfodServerGivesAWarningAndNoName(t *testing.T) {
 	for kind, want := range map[string]string{"wrong": "is not the ELF file", "huge": "DEBUGINFOD_MAXSIZE", "silent": "does not answer"} {
 		s.Env = []string{"DEBUGINFOD_URLS=" + strings.Replace(server.URL, "//", "//user:secret@", 1) + "/" + kind, "DEBUGINFOD_TIMEOUT=1"}
 		result := s.Run("perfx", "report", "--stdio")
-		symbolsSays(t, result.Stderr, want)
+		wantSubstrings(t, result.Stderr, want)
 		if text := result.Stdout + result.Stderr; strings.Contains(text, "impostor") || strings.Contains(text, "secret") {
 			t.Errorf("%s:\n%s", kind, text)
 		}
 	}
 
 	s.Env = []string{"DEBUGINFOD_URLS=" + server.URL + "/empty"}
-	symbolsSays(t, s.Run("perfx", "symbols").Stdout, "debuginfod: no server has it")
+	wantSubstrings(t, s.Run("perfx", "symbols").Stdout, "debuginfod: no server has it")
 	requests.Store(0)
 	s.Run("perfx", "symbols")
 	if requests.Load() != 0 {

@@ -51,7 +51,7 @@ func TestEachConfigKeyActsAsItsFlagAndYieldsToIt(t *testing.T) {
 		}
 	}
 	b.Write(".perfconfig", []byte("[annotate]\nshow_total_period = true\n"))
-	b.match(b.annotate("-n spin").Stdout, "^ Samples ")
+	wantInLines(b.t, b.annotate("-n spin").Stdout, "^ Samples ")
 }
 
 func TestConfigOfRecord(t *testing.T) {
@@ -61,16 +61,16 @@ func TestConfigOfRecord(t *testing.T) {
 		return b.Run("perfx", "evlist", "-v").Stdout
 	}
 	b.Run("perfx", "config", "call-graph.record-mode=dwarf", "call-graph.dump-size=4096", "buildid.dir=~/cache")
-	b.match(attr(), "!CALLCHAIN")
-	b.match(attr("-g"), "STACK_USER.*sample_stack_user: 4096")
-	b.match(attr("--call-graph", "fp"), "CALLCHAIN", "!STACK_USER")
+	wantInLines(b.t, attr(), "!CALLCHAIN")
+	wantInLines(b.t, attr("-g"), "STACK_USER.*sample_stack_user: 4096")
+	wantInLines(b.t, attr("--call-graph", "fp"), "CALLCHAIN", "!STACK_USER")
 	b.Run("perfx", "config", "record.call-graph=fp")
-	b.match(attr("-g"), "CALLCHAIN", "!stack_user")
-	b.match(b.Run("ls", "-A").Stdout, "^cache$", `!^\.debug$`)
+	wantInLines(b.t, attr("-g"), "CALLCHAIN", "!stack_user")
+	wantInLines(b.t, b.Run("ls", "-A").Stdout, "^cache$", `!^\.debug$`)
 	attr("--buildid-dir", "other")
 	b.Run("perfx", "config", "buildid.dir=/dev/null")
 	attr()
-	b.match(b.Run("ls", "-A").Stdout, "^other$", `!^\.debug$`)
+	wantInLines(b.t, b.Run("ls", "-A").Stdout, "^other$", `!^\.debug$`)
 }
 
 func TestConfigOfStatAndOfTheCache(t *testing.T) {
@@ -79,30 +79,30 @@ func TestConfigOfStatAndOfTheCache(t *testing.T) {
 		return b.Run("perfx", append(append([]string{"stat", "-e", "duration_time"}, options...), "true")...).Stderr
 	}
 	b.Run("perfx", "config", "stat.big-num=false", "record.build-id=no-cache")
-	b.match(count(), `^ +\d{4,} .*duration_time`)
-	b.match(count("-B"), `^ +[\d,]+,\d{3} .*duration_time`)
+	wantInLines(b.t, count(), `^ +\d{4,} .*duration_time`)
+	wantInLines(b.t, count("-B"), `^ +[\d,]+,\d{3} .*duration_time`)
 	b.Run("perfx", "record", "true")
-	b.match(b.Run("ls", "-A").Stdout, `!^\.debug$`)
+	wantInLines(b.t, b.Run("ls", "-A").Stdout, `!^\.debug$`)
 	b.Run("perfx", "config", "record.build-id=cache")
 	b.Run("perfx", "record", "true")
-	b.match(b.Run("ls", "-A").Stdout, `^\.debug$`)
+	wantInLines(b.t, b.Run("ls", "-A").Stdout, `^\.debug$`)
 }
 
 func TestConfigRefusesValuesThatWouldStopACommand(t *testing.T) {
 	b := annotateBox{testenv.New(t), t}
 	for _, setting := range []string{"diff.order=-1", "report.percent-limit=nan", "report.percent-limit=-1", "report.percent-limit=101"} {
-		b.match(b.Try("perfx", "config", setting).Stderr, "cannot be .* from 0 ")
+		wantInLines(b.t, b.Try("perfx", "config", setting).Stderr, "cannot be .* from 0 ")
 	}
-	b.match(b.Run("ls", "-A").Stdout, "!perfconfig")
+	wantInLines(b.t, b.Run("ls", "-A").Stdout, "!perfconfig")
 }
 
 func TestTextReportSaysThatItListsNoInstructions(t *testing.T) {
 	b := annotateBox{testenv.New(t), t}
 	b.Run("perfx", "record", "true")
 	b.Run("perfx", "config", "annotate.use_offset=false")
-	b.match(b.Run("perfx", "report", "--stdio").Stderr, "!instructions")
-	b.match(b.Run("perfx", "report", "--stdio", "-M", "intel").Stderr, "no use of --disassembler-style;")
-	b.match(b.Try("perfx", "report", "--stdio", "--prefix", "absent").Stderr, "absent is not a directory")
+	wantInLines(b.t, b.Run("perfx", "report", "--stdio").Stderr, "!instructions")
+	wantInLines(b.t, b.Run("perfx", "report", "--stdio", "-M", "intel").Stderr, "no use of --disassembler-style;")
+	wantInLines(b.t, b.Try("perfx", "report", "--stdio", "--prefix", "absent").Stderr, "absent is not a directory")
 }
 
 func TestConfigKeepsTheRestOfAFileAndAgreesWithPerf(t *testing.T) {
@@ -118,7 +118,7 @@ func TestConfigKeepsTheRestOfAFileAndAgreesWithPerf(t *testing.T) {
 	b.refuses("config report.children=maybe", 2, "true or false")
 	b.refuses("config report.sort_order=symbl", 2, "symbol")
 	b.refuses("config report.percent-limit=1,5", 2, "a number")
-	if got := string(formatRead(t, target)); got != after {
+	if got := string(readFile(t, target)); got != after {
 		t.Errorf("got\n%s", got)
 	}
 	for _, args := range []string{"config -l", "config annotate.offset_level", "config report.children", "config --user colors.top"} {
@@ -129,13 +129,13 @@ func TestConfigKeepsTheRestOfAFileAndAgreesWithPerf(t *testing.T) {
 
 	b.Env = []string{"PERF_CONFIG=" + b.Path("other")}
 	b.Run("perfx", "config", "report.children=false")
-	b.match(b.Run("perfx", "config").Stdout, `\Areport.children=false\n\z`)
+	wantInLines(b.t, b.Run("perfx", "config").Stdout, `\Areport.children=false\n\z`)
 	b.Write("other", []byte("[report]\nchildern = false\nchildren = perhaps\n"))
 	b.refuses("report", 1, `other:3: report.children cannot be "perhaps"`)
 	b.Run("perfx", "config", "report.children=true")
 	b.refuses("report", 1, "other:2: .*did you mean report.children")
 	b.Env = []string{"PERF_CONFIG=" + os.DevNull}
-	b.match(b.Run("perfx", "config").Stdout, `\A\z`)
+	wantInLines(b.t, b.Run("perfx", "config").Stdout, `\A\z`)
 	b.refuses("config report.children=true", 1, "not a regular file")
 }
 

@@ -22,7 +22,7 @@ func damageShapes(t *testing.T, test func(t *testing.T, s *testenv.Sandbox, file
 		for name, options := range map[string]string{"flat": "-F 4000", "stack dump": "-F 500 --call-graph dwarf,2048", "compressed": "-F 4000 -z --call-graph fp"} {
 			t.Run(recorder+"/"+name, func(t *testing.T) {
 				s := testenv.New(t)
-				file := formatRead(t, formatRecord(s, recorder, "perf.data", strings.Fields("-e cpu-clock:u "+options)...))
+				file := readFile(t, formatRecord(s, recorder, "perf.data", strings.Fields("-e cpu-clock:u "+options)...))
 				test(t, s, file, recorder == "perfx")
 			})
 		}
@@ -115,7 +115,7 @@ func TestCorruptionsThroughTheWholePipeline(t *testing.T) {
 
 func TestDamageIsLocatedAndTheRestIsReported(t *testing.T) {
 	s := testenv.New(t)
-	file := formatRead(t, formatRecord(s, "perf", "perf.data", "-e", "cpu-clock:u"))
+	file := readFile(t, formatRecord(s, "perf", "perf.data", "-e", "cpu-clock:u"))
 	samples := damageWholeSamples(file)
 	sampleHeader := []byte{9, 0, 0, 0, 2, 0, 40, 0}
 	at := len(file)/2 + bytes.Index(file[len(file)/2:], sampleHeader)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,17 +14,6 @@ import (
 
 func recordPhases(s *testenv.Sandbox, name, program, slowed string) {
 	s.Run("perfx", "record", "-o", name, "-e", "cpu-clock/period=250000/u", "-e", "page-faults/period=1/u", "--", s.Path(program), slowed)
-}
-
-// separatedRows returns the lines of a table with semicolons between its fields, without their padding.
-func separatedRows(text string) (rows []string) {
-	separator := regexp.MustCompile(` *; *`)
-	for line := range strings.Lines(text) {
-		if line = separator.ReplaceAllString(strings.TrimSpace(line), ";"); line != "" && line != "#" {
-			rows = append(rows, strings.Join(strings.Fields(line), " "))
-		}
-	}
-	return rows
 }
 
 func TestDiffEqualsPerfs(t *testing.T) {
@@ -98,10 +86,7 @@ func TestDiffSaysWhatIsWrong(t *testing.T) {
 	s := testenv.New(t)
 	s.Run("perfx", "record", "-o", "clock", "-e", "cpu-clock:u", "true")
 	s.Run("perfx", "record", "-o", "faults", "-e", "page-faults:u", "-c", "1", "true")
-	whole, err := os.ReadFile(s.Path("faults"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	whole := readFile(t, s.Path("faults"))
 	s.Write("cut", whole[:len(whole)/2])
 	for _, c := range []struct {
 		args, message string

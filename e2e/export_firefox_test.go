@@ -155,7 +155,7 @@ func TestFirefoxAgreesWithSamply(t *testing.T) {
 	s := recordTree(t, "perf", "-g", "-e", "cpu-clock:u", "-F", "1000")
 	s.Run("samply", "import", "--save-only", "-o", "samply.json", "perf.data")
 	var theirs firefoxProfile
-	if err := json.Unmarshal(formatRead(t, s.Path("samply.json")), &theirs); err != nil {
+	if err := json.Unmarshal(readFile(t, s.Path("samply.json")), &theirs); err != nil {
 		t.Fatal(err)
 	}
 	ours := parseFirefox(t, exported(s, "firefox", "--no-inline"))

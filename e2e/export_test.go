@@ -334,7 +334,7 @@ func TestExportGuardsItsOutput(t *testing.T) {
 			t.Errorf("%s: want status 2 and %q, got %+v", options, want, result)
 		}
 	}
-	if _, err := os.Stat(s.Path("other")); err == nil || !bytes.Equal(formatRead(t, s.Path("perf.data")), s.pipe.Bytes()) {
+	if _, err := os.Stat(s.Path("other")); err == nil || !bytes.Equal(readFile(t, s.Path("perf.data")), s.pipe.Bytes()) {
 		t.Error("a refused export changed a file")
 	}
 	s.Write("cut.data", s.pipe.Bytes()[:s.pipe.Len()-500])

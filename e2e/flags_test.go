@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,10 +23,7 @@ func flagsInHelp(help string) map[string]string {
 // lackedFlags reads the manual's lists of the flags and words that perfx lacks, by the first column.
 func lackedFlags(t *testing.T) map[string][]string {
 	t.Helper()
-	page, err := os.ReadFile("../docs/compatibility.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	page := readFile(t, "../docs/compatibility.md")
 	_, section, _ := strings.Cut(string(page), "\n## Flags that perfx lacks\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	lists := map[string][]string{}
@@ -99,6 +95,48 @@ func TestEveryKeyAndFieldOfPerfIsTakenOrListed(t *testing.T) {
 		}
 		if lacked = slices.Compact(slices.Sorted(slices.Values(lacked))); !slices.Equal(lacked, lackedFlags(t)[option]) {
 			t.Errorf("the manual should say that %s lacks %s", option, strings.Join(lacked, " "))
+		}
+	}
+}
+
+func TestOptionsThatCannotHoldAreRefused(t *testing.T) {
+	s := newStory(t, abi.AttrSampleIDAll)
+	s.sample(during(1, 10), 0x1000)
+	s.expect("evlist", "cpu-clock")
+	for command, want := range map[string]string{
+		"script --itrace":              "not supported",
+		"report --no-skip-empty":       "not supported",
+		"script --reltime --deltatime": "not both",
+		"script --addr-range 4":        "needs an address",
+		"script --switch-on cpu-clok":  "did you mean cpu-clock",
+		"script --show-on-off-events":  "goes with --switch-on",
+		"script -F +tod":               "time of day",
+		"script flamegraph":            "'perfx flamegraph'",
+		"report --latency":             "record with --latency",
+		"report --parallelism 2":       "record with --latency",
+		"report --socket-filter 0":     "--sample-cpu",
+		"report -s cgroup":             "--all-cgroups",
+		"report --group-sort-idx 1":    "number 0",
+		"report --tasks --stats":       "neither",
+		"report --ignore-callees (":    "ignore-callees",
+		"script -F pid,event,addr,ip":  "has the field addr",
+	} {
+		if result := s.Try("perfx", strings.Fields(command)...); result.Status == 0 || result.Stdout != "" || !strings.Contains(result.Stderr, want) {
+			t.Errorf("%s: want a failure with %q, got %+v", command, want, result)
+		}
+	}
+}
+
+func TestOptionsThatWouldDoNothingAreRefused(t *testing.T) {
+	s := manySamples(t, 10)
+	for command, want := range map[string]string{
+		"script -i other -i perf.data": "reads one recording",
+		"export -f folded --lines":     "has no source lines",
+		"flamegraph --prefix .":        "go with --source",
+		"archive --unpack --symfs .":   "does not take --symfs",
+	} {
+		if result := s.Try("perfx", strings.Fields(command)...); result.Status != 2 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("%s: want status 2 and %q, got %+v", command, want, result)
 		}
 	}
 }

@@ -124,7 +124,7 @@ func TestFlameGraph(t *testing.T) {
 		if data := pageData(t, graph("--source")); !strings.Contains(data, "secret") || strings.Contains(data, "#include") {
 			t.Error("--source does not give just the sampled lines")
 		}
-		whole := formatRead(t, s.Path("perf.data"))
+		whole := readFile(t, s.Path("perf.data"))
 		cut := s.Try("perfx", "flamegraph", "-o", "-", "-i", s.Write("private/cut", whole[:len(whole)/2]))
 		if data := pageData(t, cut.Stdout); cut.Status != 3 || !strings.Contains(data, "cut short") || strings.Contains(data, "private/") {
 			t.Errorf("a damaged recording gave status %d, and %.400q", cut.Status, data)
@@ -152,10 +152,10 @@ func TestFlameGraphFilesArePrivateAndSpareRecordings(t *testing.T) {
 	s.expect("script -G -F ip", "a1")
 	s.Write("perf.data.html", []byte("readable by all"))
 	wantText(t, s.expect("flamegraph"), `wrote perf.data.html`)
-	wantText(t, pageData(t, string(formatRead(t, s.Path("perf.data.html")))), `"read":1,"lost":3`, `3 samples \(75.0%\) were lost`)
+	wantText(t, pageData(t, string(readFile(t, s.Path("perf.data.html")))), `"read":1,"lost":3`, `3 samples \(75.0%\) were lost`)
 	s.expect("flamegraph -o a.SVG")
 	for name, start := range map[string]string{"perf.data.html": "<!doctype html>", "a.SVG": "<?xml"} {
-		if info, err := os.Stat(s.Path(name)); err != nil || info.Mode() != 0o600 || !bytes.HasPrefix(formatRead(t, s.Path(name)), []byte(start)) {
+		if info, err := os.Stat(s.Path(name)); err != nil || info.Mode() != 0o600 || !bytes.HasPrefix(readFile(t, s.Path(name)), []byte(start)) {
 			t.Errorf("%s is not a private file that starts with %s: %v, %v", name, start, info, err)
 		}
 	}
@@ -184,7 +184,7 @@ func TestFlameGraphOfCenturiesAndEndlessRecursion(t *testing.T) {
 	s.sample(during(1, 10), 0xa1, slices.Repeat([]uint64{0xa1}, 8000)...)
 	s.sample(during(9e9, 10), 0xa1)
 	s.expect("flamegraph")
-	slicing := regexp.MustCompile(`"slices":(\d+)`).FindStringSubmatch(pageData(t, string(formatRead(t, s.Path("perf.data.html")))))
+	slicing := regexp.MustCompile(`"slices":(\d+)`).FindStringSubmatch(pageData(t, string(readFile(t, s.Path("perf.data.html")))))
 	if count, _ := strconv.Atoi(slicing[1]); count < 200 || count > 501 {
 		t.Errorf("the timeline has %d slices", count)
 	}
@@ -199,7 +199,7 @@ func TestProfileWritesThePageBesideTheRecording(t *testing.T) {
 	s.Run("mkdir", "out")
 	const loop = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"
 	wantInSummary(t, s.Run("perfx", "profile", "-o", "out/run.data", "sh", "-c", loop).Stdout, `xdg-open out/run.data.html`)
-	if string(formatRead(t, s.Path("out/run.data.html"))) != s.Run("perfx", "flamegraph", "-i", "out/run.data", "-o", "-").Stdout {
+	if string(readFile(t, s.Path("out/run.data.html"))) != s.Run("perfx", "flamegraph", "-i", "out/run.data", "-o", "-").Stdout {
 		t.Error("the page is not the one that flamegraph writes")
 	}
 }

@@ -29,15 +29,6 @@ func formatRecord(s *testenv.Sandbox, recorder, name string, options ...string) 
 	return s.Path(name)
 }
 
-func formatRead(t *testing.T, path string) []byte {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return content
-}
-
 // formatSamples is the first SAMPLE count in the text of --stats.
 func formatSamples(stats string) int {
 	_, rest, _ := strings.Cut(stats, " SAMPLE events:")
@@ -48,7 +39,7 @@ func formatSamples(stats string) int {
 
 // formatManifest returns the fields of each public file: its name, its number of samples, and whether perf 7.3 reads it.
 func formatManifest(t *testing.T) (rows [][]string) {
-	for line := range strings.Lines(string(formatRead(t, testenv.Corpus(t, "public", "MANIFEST.tsv")))) {
+	for line := range strings.Lines(string(readFile(t, testenv.Corpus(t, "public", "MANIFEST.tsv")))) {
 		rows = append(rows, strings.Split(line, "\t"))
 	}
 	if len(rows) <= 88 {
@@ -135,7 +126,7 @@ func TestLinesOfOtherRecordsEqualPerfs(t *testing.T) {
 
 func TestDumpGivesEachRecordsOffsetAndSize(t *testing.T) {
 	s := testenv.New(t)
-	file := formatRead(t, formatRecord(s, "perfx", "perf.data", "-e", "cpu-clock"))
+	file := readFile(t, formatRecord(s, "perfx", "perf.data", "-e", "cpu-clock"))
 	next, size := binary.LittleEndian.Uint64(file[40:]), binary.LittleEndian.Uint64(file[48:])
 	end := next + size
 	for _, line := range regexp.MustCompile(`(?m)^0x.*@perf.data.*$`).FindAllString(s.Run("perfx", "report", "-D").Stdout, -1) {

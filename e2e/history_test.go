@@ -108,3 +108,16 @@ func TestTimeAndThreadFilters(t *testing.T) {
 		}
 	}
 }
+
+func TestTasksKeepReusedIDsApart(t *testing.T) {
+	s := newStory(t, abi.AttrSampleIDAll)
+	s.exec(during(1, 10), "shell")
+	s.fork(during(2, 10), 20)
+	s.exec(during(3, 20), "first\x1b")
+	s.fork(during(4, 20), 30)
+	s.fork(during(5, 30), 20)
+	s.exec(during(6, 20), "second")
+	s.mmap(during(6, 20), 0x1000, 0x1000, "/none/second")
+	s.expect("report --mmaps", "# pid tid ppid comm", "0 0 -1 |swapper", "10 10 -1 | shell", `20 20 10 | first\x1b`, `30 30 20 | first\x1b`,
+		"20 20 30 | second", "1000-2000 --xp 00000000 0 /none/second")
+}

@@ -36,10 +36,7 @@ func percentNaming(percents map[string]float64, part string) (sum float64) {
 
 func jitSource(t *testing.T, box *testenv.Sandbox, name string) string {
 	t.Helper()
-	content, err := os.ReadFile(filepath.Join("testdata/jit", name))
-	if err != nil {
-		t.Fatal(err)
-	}
+	content := readFile(t, filepath.Join("testdata/jit", name))
 	return box.Write(name, content)
 }
 

@@ -18,9 +18,9 @@ import (
 func TestKVMReportEqualsTheOrigins(t *testing.T) {
 	t.Parallel()
 	box, proc := testenv.New(t), testenv.Corpus(t, "kvm", "guestmount", "136", "proc")
-	box.Write("perf.data.guest", formatRead(t, testenv.Corpus(t, "kvm", "guestkallsyms.data")))
+	box.Write("perf.data.guest", readFile(t, testenv.Corpus(t, "kvm", "guestkallsyms.data")))
 	got := box.Run("perfx", "kvm", "--guest", "--guestkallsyms", proc+"/kallsyms", "--guestmodules", proc+"/modules", "report", "--stdio", "-n")
-	want := string(formatRead(t, testenv.Corpus(t, "kvm", "guestkallsyms.report.txt")))
+	want := string(readFile(t, testenv.Corpus(t, "kvm", "guestkallsyms.report.txt")))
 	if diff := cmp.Diff(originLines("", "report", want), originLines("", "report", got.Stdout)); diff != "" || got.Stderr != "" {
 		t.Errorf("-origin +ours:\n%s\n%s", diff, got.Stderr)
 	}
@@ -29,9 +29,9 @@ func TestKVMReportEqualsTheOrigins(t *testing.T) {
 func TestKVMNamesEveryGuestKernelSample(t *testing.T) {
 	t.Parallel()
 	box, mount := testenv.New(t), testenv.Corpus(t, "kvm", "guestmount")
-	box.Write("perf.data.kvm", formatRead(t, testenv.Corpus(t, "kvm", "guestmount.data")))
+	box.Write("perf.data.kvm", readFile(t, testenv.Corpus(t, "kvm", "guestmount.data")))
 	names := map[uint64]string{}
-	for line := range strings.Lines(string(formatRead(t, mount+"/136/proc/kallsyms"))) {
+	for line := range strings.Lines(string(readFile(t, mount+"/136/proc/kallsyms"))) {
 		fields := strings.Fields(line)
 		address, _ := strconv.ParseUint(fields[0], 16, 64)
 		names[address] = fields[2]

@@ -13,7 +13,7 @@ import (
 func TestExitsOfAnArm64GuestEqualTheOrigins(t *testing.T) {
 	t.Parallel()
 	s, report := testenv.New(t), []string{"kvm", "-i", testenv.Corpus(t, "kvm", "exits.data"), "stat", "report"}
-	expectLines(t, tracedLines(s, "perfx", report...), tracedWords(string(formatRead(t, testenv.Corpus(t, "kvm", "exits.report.txt"))))...)
+	expectLines(t, tracedLines(s, "perfx", report...), tracedWords(string(readFile(t, testenv.Corpus(t, "kvm", "exits.report.txt"))))...)
 	// The recording starts with an entry and ends with an exit, so the host's turns are one fewer.
 	wantText(t, s.Run("perfx", append(report, "--host-time")...).Stdout, `IRQ +999 `)
 	wantText(t, s.Try("perfx", append(report, "--vcpu", "0")...).Stderr, `--tid`)
@@ -109,7 +109,7 @@ func TestArm64TrapsGoByTheirClass(t *testing.T) {
 	t.Parallel()
 	s := testenv.New(t)
 	var formats [][2]string
-	for _, format := range regexp.MustCompile(`(?s)name: kvm_.*?print fmt: [^\n]*\n`).FindAll(formatRead(t, testenv.Corpus(t, "kvm", "exits.data")), 2) {
+	for _, format := range regexp.MustCompile(`(?s)name: kvm_.*?print fmt: [^\n]*\n`).FindAll(readFile(t, testenv.Corpus(t, "kvm", "exits.data")), 2) {
 		formats = append(formats, [2]string{"kvm", string(format)})
 	}
 	story := newExitStory(formats)

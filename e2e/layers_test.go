@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -12,10 +11,7 @@ import (
 // ARCHITECTURE.md lists the packages, and each may import only those before it and its own subpackages.
 func TestPackagesImportOnlyEarlierLayers(t *testing.T) {
 	t.Parallel()
-	doc, err := os.ReadFile("../ARCHITECTURE.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	doc := readFile(t, "../ARCHITECTURE.md")
 	var layers []string
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|").FindAllSubmatch(doc, -1) {
 		layers = append(layers, string(row[1]))

@@ -39,10 +39,7 @@ func manualPages(t *testing.T) []string {
 
 func readDocPage(t *testing.T, path string) (page docPage) {
 	t.Helper()
-	source, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	source := readFile(t, path)
 	notInAnchor := regexp.MustCompile(`[^\pL\pN_ -]`) // as GitHub makes them
 	tree := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
 	_ = ast.Walk(tree, func(node ast.Node, entering bool) (ast.WalkStatus, error) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -73,8 +72,8 @@ func TestRecordingsMergeByFunction(t *testing.T) {
 	}
 	// None of these may count.
 	s.Write("fleet/README", []byte("not a recording"))
-	s.Write("fleet/a/perf.data.old", formatRead(t, s.Path("old.data")))
-	s.Write("fleet/.hidden/perf.data", formatRead(t, s.Path("old.data")))
+	s.Write("fleet/a/perf.data.old", readFile(t, s.Path("old.data")))
+	s.Write("fleet/.hidden/perf.data", readFile(t, s.Path("old.data")))
 	s.Run("mkfifo", "fleet/fifo")
 	s.Run("ln", "-s", "c.data", "fleet/latest")
 	for _, inputs := range []string{"-i fleet", "-i fleet/a -i fleet/b/perf.data -i fleet/c.data -i fleet/a/perf.data"} {
@@ -137,10 +136,7 @@ func TestMergedThreadsAndEventsStayApart(t *testing.T) {
 // TestFleetQueries runs the SQL of the page on fleets.
 func TestFleetQueries(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../docs/fleet.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	page := readFile(t, "../docs/fleet.md")
 	s := recordFleet(t)
 	s.Write("samples/notes", nil)
 	for i, file := range []string{"a", "b", "c.data"} {

@@ -62,7 +62,7 @@ func TestVDSOOfARecordingWithNoHeaderIsNamedIfItsKernelIsThisOne(t *testing.T) {
 	s.Write("clock.c", []byte("#include <time.h>\nint main(void) { for (long i = 0; i < 50000000; i++) time(0); }\n"))
 	s.Run("gcc", "-o", "clock", "clock.c")
 	s.Run("perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock", "./clock")
-	file := formatRead(t, s.Path("perf.data"))
+	file := readFile(t, s.Path("perf.data"))
 	const dataOffset, dataSize = 40, 48
 	file = file[:abi.Native.Uint64(file[dataOffset:])+abi.Native.Uint64(file[dataSize:])]
 	clear(file[dataSize:][:8]) // as a killed perf leaves it
@@ -203,7 +203,7 @@ func TestKallsymsThatContradictsTheRecordingsOwnNamesIsRejected(t *testing.T) {
 	}
 	s.Run("perfx", "record", "-N", "-e", "cpu-clock:k", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=200000")
 	var other []byte
-	for line := range strings.Lines(string(formatRead(t, "/proc/kallsyms"))) {
+	for line := range strings.Lines(string(readFile(t, "/proc/kallsyms"))) {
 		address, rest, _ := strings.Cut(line, " ")
 		if moved, _ := strconv.ParseUint(address, 16, 64); !strings.HasSuffix(rest, " _text\n") {
 			line = fmt.Sprintf("%x %s", moved+0x3000, rest)

@@ -110,7 +110,7 @@ func TestOffCPUTellsPreemptedFromBlocked(t *testing.T) {
 func TestOffCPUWithoutPrivilege(t *testing.T) {
 	t.Parallel()
 	box := newWaiterBox(t, testenv.Unprivileged)
-	box.needParanoia()
+	needsParanoia(box.t)
 	result := box.Run("perfx", "record", "--off-cpu", "./waiter", "mix")
 	box.expect(result, 0, `waits have no stacks.*perf_event_paranoid to 1`)
 	box.expectLifetimes(ownTimes(result), 2, "timed", "holder")
@@ -150,7 +150,7 @@ func TestOffCPUCountsOpenWaits(t *testing.T) {
 	}
 
 	recorder := box.startRecorder("--off-cpu", "-p", pid)
-	box.await("a piece of the open wait", func() bool { return box.contents("perf.data").samples >= 4 })
+	await(box.t, "a piece of the open wait", func() bool { return box.contents("perf.data").samples >= 4 })
 	box.must(recorder.Process.Signal(syscall.SIGKILL))
 	recorder.finish()
 	if text := box.Try("perfx", "script").Stdout; !strings.Contains(text, "wait_forever") {

@@ -112,8 +112,7 @@ type collected struct {
 func (c *collector) collected() collected {
 	c.t.Helper()
 	all := collected{byType: map[string]float64{}, byThread: map[string]float64{}, byLeaf: map[string]float64{}, facts: map[string]bool{}}
-	text, err := os.ReadFile(c.Path("received"))
-	c.must(err)
+	text := readFile(c.t, c.Path("received"))
 	for line := range bytes.Lines(text) {
 		var request otlpRequest
 		c.must(json.Unmarshal(line, &request))
@@ -201,8 +200,7 @@ func collectorTotals(t *testing.T, program string) {
 		len(got.byType) != 2 || got.byType["cpu nanoseconds"] < leaves["compute"] {
 		t.Errorf("the collector has %v and %v, and report %v", got.byType, got.byLeaf, leaves)
 	}
-	source, err := os.ReadFile("testdata/offcpu/waiter.c")
-	box.must(err)
+	source := readFile(box.t, "testdata/offcpu/waiter.c")
 	loop := 1 + slices.IndexFunc(strings.Split(string(source), "\n"), func(line string) bool { return strings.Contains(line, "i < 100000") })
 	host, _ := os.Hostname()
 	for _, fact := range []string{
@@ -234,12 +232,12 @@ func collectorOutage(t *testing.T, program string) {
 			return info.Size() > size
 		}
 	}
-	box.await("a first request", hasMoreThan(0))
+	await(box.t, "a first request", hasMoreThan(0))
 	c.stop()
-	box.await("requests in the spool", func() bool { return len(box.spooled()) >= 4 })
+	await(box.t, "requests in the spool", func() bool { return len(box.spooled()) >= 4 })
 	before, _ := os.Stat(box.Path("received"))
 	c.start()
-	box.await("a request after the restart", hasMoreThan(before.Size()))
+	await(box.t, "a request after the restart", hasMoreThan(before.Size()))
 	box.must(syscall.Kill(-recorder.Process.Pid, syscall.SIGTERM))
 	counts := box.expect(recorder.finish(), 128+int(syscall.SIGTERM), `(?s)cannot send to.*wrote (\d+) samples.*sent (\d+) samples`)
 	got := c.collected()

@@ -191,9 +191,9 @@ func TestOTLPRotationReportsWhatItDrops(t *testing.T) {
 	box.Env = []string{"OTEL_EXPORTER_OTLP_TIMEOUT=0"}
 	// With no room in the spool, the first file waits for the endpoint, and rotation overtakes the next ones.
 	recorder := box.startRecorder("--switch-output=100ms", "--switch-max-files=1", "--otlp", e.URL, "--spool-size=1B", "sh", "-c", "while :; do :; done")
-	box.await("a request", func() bool { return len(e.seen()) > 0 })
+	await(box.t, "a request", func() bool { return len(e.seen()) > 0 })
 	names := map[string]bool{}
-	box.await("more files", func() bool {
+	await(box.t, "more files", func() bool {
 		for _, name := range box.rotated() {
 			names[name] = true
 		}

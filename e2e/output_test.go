@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/testenv"
 )
 
@@ -17,7 +18,7 @@ func TestOutputSparesARecordingThatIsNotRead(t *testing.T) {
 	s.Write("other.data", s.pipe.Bytes())
 	for _, command := range []string{"export -f folded", "flamegraph --format svg"} {
 		result := s.Try("perfx", strings.Fields(command+" -o other.data")...)
-		if result.Status != 2 || !bytes.Equal(formatRead(t, s.Path("other.data")), s.pipe.Bytes()) {
+		if result.Status != 2 || !bytes.Equal(readFile(t, s.Path("other.data")), s.pipe.Bytes()) {
 			t.Errorf("%s: %+v", command, result)
 		}
 	}
@@ -37,31 +38,15 @@ func TestSignalledExportOfAPipeIsWholeOrAbsent(t *testing.T) {
 			t.Fatal("the export did not start", err)
 		}
 		_, _ = input.Write(s.pipe.Bytes()) // and it waits for more
-		for deadline := time.Now().Add(30 * time.Second); !partial() && time.Now().Before(deadline); {
-			time.Sleep(10 * time.Millisecond)
-		}
-		began, outlives := partial(), signal == syscall.SIGINT
+		await(t, "a partial file", partial)
+		outlives := signal == syscall.SIGINT
 		if _ = cmd.Process.Signal(signal); outlives {
 			time.Sleep(100 * time.Millisecond)
 			_ = input.Close()
 		}
 		ended := cmd.Wait()
-		if _, missing := os.Stat(s.Path("out")); !began || partial() || (ended == nil) != outlives || (missing == nil) != outlives {
-			t.Errorf("%v: a partial file was begun: %v, and is left: %v; %v; %v", signal, began, partial(), ended, missing)
-		}
-	}
-}
-
-func TestOptionsThatWouldDoNothingAreRefused(t *testing.T) {
-	s := manySamples(t, 10)
-	for command, want := range map[string]string{
-		"script -i other -i perf.data": "reads one recording",
-		"export -f folded --lines":     "has no source lines",
-		"flamegraph --prefix .":        "go with --source",
-		"archive --unpack --symfs .":   "does not take --symfs",
-	} {
-		if result := s.Try("perfx", strings.Fields(command)...); result.Status != 2 || !strings.Contains(result.Stderr, want) {
-			t.Errorf("%s: want status 2 and %q, got %+v", command, want, result)
+		if _, missing := os.Stat(s.Path("out")); partial() || (ended == nil) != outlives || (missing == nil) != outlives {
+			t.Errorf("%v: a partial file is left: %v; %v; %v", signal, partial(), ended, missing)
 		}
 	}
 }
@@ -77,5 +62,19 @@ func TestFilesMadeOfADescriptorGoInTheCurrentDirectory(t *testing.T) {
 		"script --per-event-dump": "perf.data.cpu-clock.dump", "archive": "perf.data.tar.bz2", "flamegraph": "perf.data.html",
 	} {
 		s.Run("sh", "-c", testenv.Binary(t)+" "+command+" -i /dev/fd/3 3<perf.data && test -s "+want)
+	}
+}
+
+func TestPagerOnlyOnRequest(t *testing.T) {
+	s := newStory(t, abi.AttrSampleIDAll)
+	s.sample(during(1, 10), 0x1000)
+	s.expect("--no-pager script -F pid", "10")
+	s.expect("-p script -F pid", "10") // not a terminal
+	for options, want := range map[string]string{"-p": "paged: 100.00%", "--paginate --no-pager": "", "": ""} {
+		cmd, _, screen := onTerminal(t, s.Sandbox, "env PAGER='sed s/^/paged:/' "+testenv.Binary(t)+" "+options+" report -q -s pid --no-children")
+		err := cmd.Wait()
+		if text := strings.Join(strings.Fields(screen.String()), " "); err != nil || !strings.Contains(text, "100.00%") || strings.Contains(text, "paged") != (want != "") || !strings.Contains(text, want) {
+			t.Errorf("perfx %s report: %v: %q", options, err, text)
+		}
 	}
 }

@@ -12,11 +12,7 @@ import (
 
 func wantInSummary(t *testing.T, summary string, patterns ...string) {
 	t.Helper()
-	for _, pattern := range patterns {
-		if !regexp.MustCompile(pattern).MatchString(strings.Join(strings.Fields(summary), " ")) {
-			t.Errorf("the summary lacks %q:\n%s", pattern, summary)
-		}
-	}
+	wantText(t, strings.Join(strings.Fields(summary), " "), patterns...)
 }
 
 func TestProfileSummarizesOnOneScreen(t *testing.T) {

@@ -32,7 +32,7 @@ func (b recordBox) awaitSamples() {
 	b.t.Helper()
 	start, err := os.Stat(b.Path("perf.data"))
 	b.must(err)
-	b.await("samples", func() bool {
+	await(b.t, "samples", func() bool {
 		now, _ := os.Stat(b.Path("perf.data"))
 		return now.Size() > start.Size()+8<<10
 	})
@@ -112,7 +112,7 @@ func TestTwoRecordersNeverShareAnOutput(t *testing.T) {
 	for range len(rivals) - 1 {
 		box.expect(<-ended, 1, "another recorder is writing perf.data; choose another name with -o")
 	}
-	box.awaitFile("perf.data")
+	awaitFile(box.t, box.Path("perf.data"))
 	box.awaitSamples()
 	box.expect(box.Try("perfx", "record", "true"), 1, "another recorder")
 	for _, rival := range rivals {
@@ -130,7 +130,7 @@ func TestKeptAndLostSamplesAddUp(t *testing.T) {
 	recorder := box.startRecorder("-m", "8", "-e", "page-faults:u", "-c", "1", "-p", strconv.Itoa(pid))
 	box.must(recorder.Process.Signal(syscall.SIGSTOP))
 	box.must(syscall.Kill(pid, syscall.SIGUSR1))
-	box.awaitFile("done")
+	awaitFile(box.t, box.Path("done"))
 	box.must(recorder.Process.Signal(syscall.SIGCONT))
 	result := recorder.finish()
 	c, said := box.expectWhole(result, 0), box.expect(result, 0, `lost (\d+) samples.*-m 128K`)[1]
@@ -250,7 +250,7 @@ func TestCtrlCReachesTheWorkloadOnce(t *testing.T) {
 	keys, err := terminal.StdinPipe()
 	box.must(err)
 	box.must(terminal.Start())
-	box.awaitFile("ready")
+	awaitFile(box.t, box.Path("ready"))
 	_, err = keys.Write([]byte{'C' & 0x1f})
 	box.must(err)
 	_ = terminal.Wait()

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/perfdata"
@@ -43,30 +42,16 @@ func (b recordBox) must(err error) {
 	}
 }
 
-func (b recordBox) await(what string, happened func() bool) {
-	b.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			b.t.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
 func (b recordBox) exists(name string) bool {
 	_, err := os.Lstat(b.Path(name))
 	return err == nil
-}
-
-func (b recordBox) awaitFile(name string) {
-	b.t.Helper()
-	b.await(name, func() bool { return b.exists(name) })
 }
 
 // startWaiting starts a command that runs "work wait ...", and returns when that is waiting.
 func (b recordBox) startWaiting(program string, args ...string) *exec.Cmd {
 	b.t.Helper()
 	cmd := b.Start(program, args...)
-	b.awaitFile("ready")
+	awaitFile(b.t, b.Path("ready"))
 	return cmd
 }
 
@@ -83,7 +68,7 @@ func (b recordBox) startRecorder(args ...string) *runningRecorder {
 	r.Stderr = &r.stderr
 	r.SysProcAttr.Setsid = true // away from the terminal, if the tests have one
 	b.must(r.Start())
-	b.awaitFile("perf.data")
+	awaitFile(b.t, b.Path("perf.data"))
 	return r
 }
 
@@ -181,12 +166,4 @@ func (b recordBox) expect(result testenv.Result, status int, pattern string) []s
 		b.t.Fatalf("got status %d, want %d and a message like %q:\n%s", result.Status, status, pattern, result.Stderr)
 	}
 	return match
-}
-
-// needParanoia skips a test of what an ordinary user is refused, where the machine refuses less, or everything.
-func (b recordBox) needParanoia() {
-	b.t.Helper()
-	if level, _ := os.ReadFile("/proc/sys/kernel/perf_event_paranoid"); string(level) != "2\n" {
-		b.t.Skipf("needs kernel.perf_event_paranoid at 2, not %s", level)
-	}
 }

@@ -69,8 +69,7 @@ func TestContainerWithADecoyOnTheHost(t *testing.T) {
 			return []string{"-mpf", "--mount-proc", "--kill-child", "sh", "-c", "mount -t tmpfs none app && cp real app/work && exec app/work " + args}
 		}
 		outer := box.startWaiting("unshare", container("wait hot 100")...).Process.Pid
-		children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", outer))
-		box.must(err)
+		children := readFile(box.t, fmt.Sprintf("/proc/%d/task/%[1]d/children", outer))
 		pid, err := strconv.Atoi(strings.TrimSpace(string(children)))
 		box.must(err)
 		box.recordAttached(pid, "-p", strconv.Itoa(pid))

@@ -151,7 +151,7 @@ func TestRecordPrivilegeModifiers(t *testing.T) {
 
 func TestRecordSaysHowMuchKernelTimeIsHidden(t *testing.T) {
 	box := newRecordBox(t, testenv.Unprivileged)
-	box.needParanoia()
+	needsParanoia(box.t)
 	pid := box.startWaiting("./work", "wait", "kernel", "200").Process.Pid
 	for _, result := range []testenv.Result{
 		box.recordAttached(pid, "-p", strconv.Itoa(pid)),
@@ -259,7 +259,7 @@ func TestRecordRefusals(t *testing.T) {
 	refuses("-e cpu-clock -b", 1, `branch stack.*leave out -b`)
 	refuses("-o .", 1, `directory`)
 	refuses("-o no/such/place", 1, `cannot create no/such/place: no such file.*-o`)
-	box.needParanoia()
+	needsParanoia(box.t)
 	refuses("-a", 1, `no permission to watch whole CPUs.*perf_event_paranoid=0`)
 	refuses("-e cpu-clock:k", 1, `no permission to count kernel code.*:u`)
 	refuses("-p 1", 1, `no permission to watch process 1.*as root`)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,23 +18,6 @@ func recordTree(t *testing.T, recorder string, options ...string) *testenv.Sandb
 	program := s.Compile("tree", "gcc", "testdata/report/tree.c", "-O0", "-static")
 	s.Run(recorder, slices.Concat([]string{"record", "-q", "-N", "-o", "perf.data"}, options, []string{"--", program})...)
 	return s
-}
-
-// squeezedLines returns the lines that are not blank, with each run of white space as one space.
-func squeezedLines(text string) (lines []string) {
-	for line := range strings.Lines(text) {
-		if words := strings.Fields(line); len(words) > 0 {
-			lines = append(lines, strings.Join(words, " "))
-		}
-	}
-	return lines
-}
-
-// withoutTies sorts a report's lines, leaving out the tip, the rules and the bars of its trees: perf's order of equal rows
-// and branches depends on its memory addresses.
-func withoutTies(report string) []string {
-	report = regexp.MustCompile(`(?m)^# \(Tip.*$|\||\.{3,}`).ReplaceAllString(report, "")
-	return slices.Sorted(slices.Values(squeezedLines(report)))
 }
 
 func TestReportEqualsPerf(t *testing.T) {

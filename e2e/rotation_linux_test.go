@@ -59,7 +59,7 @@ func TestRotationBySignalDeletesOnlyItsOwnFiles(t *testing.T) {
 	seen := []string{earlier}
 	rotate := func() string {
 		box.must(recorder.Process.Signal(syscall.SIGUSR2))
-		box.await("a new file", func() bool {
+		await(box.t, "a new file", func() bool {
 			files := box.rotated()
 			return !slices.Contains(seen, files[len(files)-1]) && box.exists("perf.data")
 		})

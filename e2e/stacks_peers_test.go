@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,10 +48,7 @@ func scriptOfOrigin(t *testing.T, arch, name string) (ours, theirs string) {
 	box := testenv.New(t)
 	box.Run("mkdir", ".debug")
 	box.Run("tar", "xzf", testenv.Corpus(t, arch, "buildid-cache.tar.gz"), "-C", ".debug")
-	text, err := os.ReadFile(testenv.Corpus(t, arch, name+".script.txt"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	text := readFile(t, testenv.Corpus(t, arch, name+".script.txt"))
 	return box.Run("perfx", "script", "-f", "--no-inline", "-i", testenv.Corpus(t, arch, name+".data")).Stdout, string(text)
 }
 

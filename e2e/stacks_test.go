@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -111,12 +110,6 @@ func TestStacksAreWholeWithOtherTables(t *testing.T) {
 			program := box.Compile("shapes", words[0], shapesSource, append(words[1:], "-O2", "-fomit-frame-pointer", "-pthread")...)
 			stackShapes[len(stackShapes)-1].check(t, box, program, "-g", "-F", "2000")
 		})
-	}
-}
-
-func needsX86(t *testing.T) {
-	if runtime.GOARCH != "amd64" {
-		t.Skip("needs an x86-64 machine")
 	}
 }
 

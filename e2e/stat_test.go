@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/perfx/perfx/internal/testenv"
 )
@@ -55,25 +54,6 @@ func wantCounts(t *testing.T, text string, bounds ...[2]float64) {
 	}
 }
 
-func wantText(t *testing.T, text string, patterns ...string) {
-	t.Helper()
-	for _, pattern := range patterns {
-		if !regexp.MustCompile(pattern).MatchString(text) {
-			t.Errorf("want %s in:\n%s", pattern, text)
-		}
-	}
-}
-
-func awaitFile(t *testing.T, path string) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if _, err := os.Stat(path); err == nil {
-			return
-		}
-	}
-	t.Fatalf("%s never appeared", path)
-}
-
 // The workload either inherits its events or has them opened on a helper. Repeats reuse our thread.
 var statLaunches = [][]string{{"-x,"}, {"-x,", "--no-inherit"}, {"-x,", "-r", "20"}}
 
@@ -107,9 +87,7 @@ func TestStatChildren(t *testing.T) {
 }
 
 func TestStatOrdinaryUser(t *testing.T) {
-	if level, _ := os.ReadFile("/proc/sys/kernel/perf_event_paranoid"); string(level) != "2\n" {
-		t.Skip("needs perf_event_paranoid 2")
-	}
+	needsParanoia(t)
 	s := testenv.Unprivileged(t)
 	busy := compileBusy(s)
 	wantCounts(t, s.Run("perfx", "stat", "-x,", "-e", "cs", busy, "naps", "300").Stderr, [2]float64{290, 700})
@@ -127,9 +105,9 @@ func TestStatMissingCountsAreNotZero(t *testing.T) {
 	s := testenv.Unprivileged(t)
 	sleeper := s.Start("sh", "-c", ": >asleep; kill -STOP $$")
 	awaitFile(t, s.Path("asleep"))
-	for stat := []byte{}; !bytes.Contains(stat, []byte(") T ")); time.Sleep(5 * time.Millisecond) {
-		stat, _ = os.ReadFile(fmt.Sprintf("/proc/%d/stat", sleeper.Process.Pid))
-	}
+	await(t, "the sleeper to stop", func() bool {
+		return bytes.Contains(readFile(t, fmt.Sprintf("/proc/%d/stat", sleeper.Process.Pid)), []byte(") T "))
+	})
 	result := s.Run("perfx", "stat", "-x,", "-e", "{1:999,faults:u}", "-p", fmt.Sprint(sleeper.Process.Pid), "--timeout", "30")
 	wantText(t, result.Stderr, "^<not supported>,,1:999,0,100.00,,\n<not counted>,,faults:u,0,100.00,,\n$")
 }

@@ -52,15 +52,6 @@ func symbolsExpect(t *testing.T, s *testenv.Sandbox, want string, options ...str
 	}
 }
 
-func symbolsSays(t *testing.T, text string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(text, want) {
-			t.Errorf("want %q in:\n%s", want, text)
-		}
-	}
-}
-
 func symbolsID(t *testing.T, path string) string {
 	t.Helper()
 	file, err := object.Open(path)
@@ -85,11 +76,11 @@ func TestSymbolsAreFoundInEveryPlaceAndReportSaysWhich(t *testing.T) {
 	symbolsRecord(s, "perfx", program)
 	symbolsExpect(t, s, "l hot_spot")
 
-	id, debug := symbolsID(t, program), formatRead(t, program+".debug")
+	id, debug := symbolsID(t, program), readFile(t, program+".debug")
 	s.Run("rm", "spin.debug")
 	symbolsExpect(t, s, "d ?")
-	symbolsSays(t, s.Run("perfx", "report", "--stdio").Stderr, "of the samples have no function name; 'perfx symbols'")
-	symbolsSays(t, s.Run("perfx", "symbols").Stdout, program+" (stripped)", "install its debug package")
+	wantSubstrings(t, s.Run("perfx", "report", "--stdio").Stderr, "of the samples have no function name; 'perfx symbols'")
+	wantSubstrings(t, s.Run("perfx", "symbols").Stdout, program+" (stripped)", "install its debug package")
 
 	for i, place := range []struct{ letter, path string }{
 		{"l", s.Path(".debug/spin.debug")},
@@ -100,17 +91,17 @@ func TestSymbolsAreFoundInEveryPlaceAndReportSaysWhich(t *testing.T) {
 	} {
 		root := "root" + strconv.Itoa(i)
 		s.Write(filepath.Join(root, place.path), debug)
-		s.Write(filepath.Join(root, "spin"), formatRead(t, program))
+		s.Write(filepath.Join(root, "spin"), readFile(t, program))
 		symbolsExpect(t, s, place.letter+" hot_spot", "--symfs", root)
 	}
 	s.Run("objcopy", "--remove-section=.gnu_debuglink", "spin", "unlinked")
-	s.Write("fedora"+program, formatRead(t, s.Path("unlinked")))
+	s.Write("fedora"+program, readFile(t, s.Path("unlinked")))
 	s.Write("fedora/usr/lib/debug"+program+".debug", debug)
 	symbolsExpect(t, s, "f hot_spot", "--symfs", "fedora")
 
 	s.Run("rm", "spin")
 	symbolsExpect(t, s, "! ?")
-	symbolsSays(t, s.Run("perfx", "symbols").Stdout, id, "buildid-cache --add")
+	wantSubstrings(t, s.Run("perfx", "symbols").Stdout, id, "buildid-cache --add")
 }
 
 func TestAStaleDebugLinkIsRejected(t *testing.T) {
@@ -121,7 +112,7 @@ func TestAStaleDebugLinkIsRejected(t *testing.T) {
 		symbolsSplit(s, "other", flag, "-DHOT=impostor")
 		s.Run("mv", "other.debug", "spin.debug")
 		symbolsExpect(t, s, "d ?")
-		symbolsSays(t, s.Run("perfx", "symbols").Stdout, "rejected: "+s.Path("spin.debug")+": "+reason)
+		wantSubstrings(t, s.Run("perfx", "symbols").Stdout, "rejected: "+s.Path("spin.debug")+": "+reason)
 	}
 }
 
@@ -192,7 +183,7 @@ func TestTheVDSOIsNamed(t *testing.T) {
 		if runtime.GOARCH == "amd64" && shares["d __vdso_time"] == 0 {
 			t.Errorf("%s: got %v", recorder, shares)
 		}
-		symbolsSays(t, s.Run("perfx", "symbols").Stdout, "d the file itself, the running kernel's vDSO")
+		wantSubstrings(t, s.Run("perfx", "symbols").Stdout, "d the file itself, the running kernel's vDSO")
 	}
 }
 
@@ -206,13 +197,13 @@ func TestARecordingWithoutIDsUsesOnlyAnUntouchedFile(t *testing.T) {
 			s := testenv.New(t)
 			program := s.Compile("spin", "gcc", symbolsSpin, "-O1")
 			s.Compile("other", "gcc", symbolsSpin, "-O1", "-DHOT=impostor")
-			s.Write("kept/spin", formatRead(t, program))
+			s.Write("kept/spin", readFile(t, program))
 			s.Run("sh", "-c", "perf record -q -e cpu-clock:u -o - ./spin >perf.data; sleep 0.02")
 			symbolsExpect(t, s, "d hot_spot")
-			symbolsSays(t, s.Run("perfx", "symbols").Stdout, program+" (unverified)")
+			wantSubstrings(t, s.Run("perfx", "symbols").Stdout, program+" (unverified)")
 			s.Run("sh", "-ec", change)
 			symbolsExpect(t, s, "! ?")
-			symbolsSays(t, s.Run("perfx", "symbols").Stdout, "rejected: "+program+": the recording has no build id for it")
+			wantSubstrings(t, s.Run("perfx", "symbols").Stdout, "rejected: "+program+": the recording has no build id for it")
 			symbolsExpect(t, s, "d hot_spot", "--symfs", "kept")
 		})
 	}
@@ -232,7 +223,7 @@ func TestAPathThatNamesAFIFOIsNotOpened(t *testing.T) {
 	s := testenv.New(t)
 	symbolsRecord(s, "perfx", s.Compile("spin", "gcc", symbolsSpin, "-O1"))
 	s.Run("sh", "-ec", "rm spin; mkfifo spin")
-	symbolsSays(t, s.Run("perfx", "symbols").Stdout, "spin: not a regular file")
+	wantSubstrings(t, s.Run("perfx", "symbols").Stdout, "spin: not a regular file")
 	for _, options := range [][]string{{"--kallsyms", "spin"}, {"--symfs", "absent"}, {"-k", "."}} {
 		if result := s.Try("perfx", append([]string{"report"}, options...)...); result.Status != 1 || !strings.Contains(result.Stderr, options[1]) {
 			t.Errorf("%v: %+v", options, result)
@@ -251,7 +242,7 @@ func TestForeignNamesEqualTheOriginsAndNothingOfThisMachineLeaksIn(t *testing.T)
 	}
 	for _, arch := range []string{"s390x", "arm64"} {
 		s := testenv.New(t)
-		want := names(string(formatRead(t, testenv.Corpus(t, arch, "flat.script.txt"))))
+		want := names(string(readFile(t, testenv.Corpus(t, arch, "flat.script.txt"))))
 		check := func(want []string, options ...string) {
 			t.Helper()
 			got := names(s.Run("perfx", append([]string{"script", "-f", "-i", testenv.Corpus(t, arch, "flat.data")}, options...)...).Stdout)
@@ -267,7 +258,7 @@ func TestForeignNamesEqualTheOriginsAndNothingOfThisMachineLeaksIn(t *testing.T)
 		check(want, "--buildid-dir", "cache")
 
 		s.Run("sh", "-ec", `mkdir flat; for f in $(find cache -name elf); do cp $f flat/$(basename ${f%/*/elf}); done; rm flat/*.ko`)
-		list := strings.ReplaceAll(string(formatRead(t, testenv.Corpus(t, arch, "kallsyms"))), "\n", "\r\n\r\n0x")
+		list := strings.ReplaceAll(string(readFile(t, testenv.Corpus(t, arch, "kallsyms"))), "\n", "\r\n\r\n0x")
 		s.Write("kallsyms", []byte(strings.TrimSuffix(list, "\r\n\r\n0x")))
 		check(want, "--symfs", "flat", "--kallsyms", "kallsyms")
 	}

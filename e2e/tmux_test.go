@@ -3,11 +3,9 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/perfx/perfx/internal/testenv"
 )
@@ -60,28 +58,6 @@ func (p *pane) await(patterns ...string) (screen string) {
 		return mismatch(screen, append(patterns, "!working…"))
 	})
 	return screen
-}
-
-func mismatch(text string, patterns []string) string {
-	for _, pattern := range patterns {
-		expression, unwanted := strings.CutPrefix(pattern, "!")
-		if regexp.MustCompile("(?m)"+expression).MatchString(text) == unwanted {
-			return fmt.Sprintf("want %s in:\n%s", pattern, text)
-		}
-	}
-	return ""
-}
-
-// eventually waits until there is no complaint.
-func eventually(t *testing.T, complaint func() string) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(30 * time.Millisecond) {
-		if text := complaint(); text == "" {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatal(text)
-		}
-	}
 }
 
 // expectRestored waits for the command to end with a status, and to leave the terminal as it found it.

@@ -123,9 +123,7 @@ func TestTopRefuses(t *testing.T) {
 
 func TestTopGivesAnOrdinaryUserTheirOwnProcesses(t *testing.T) {
 	s := testenv.Unprivileged(t)
-	if paranoid, _ := os.ReadFile("/proc/sys/kernel/perf_event_paranoid"); string(paranoid) != "2\n" {
-		t.Skip("needs kernel.perf_event_paranoid to be 2")
-	}
+	needsParanoia(t)
 	_, pid := startIndexer(s, compileIndexer(s))
 	top := startTop(t, s, "-s", "tgid,symbol", "-E", "999", "-m", "16")
 	top.await(`^user \d+,`, pid+`:indexer +\[\.\] hash_bytes`)

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/perfx/perfx/internal/testenv"
 )
 
@@ -22,13 +20,6 @@ func tracedWords(text string) (lines []string) {
 
 func tracedLines(s *testenv.Sandbox, program string, args ...string) []string {
 	return tracedWords(s.Run(program, args...).Stdout)
-}
-
-func expectLines(t *testing.T, got []string, want ...string) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 {
-		t.Errorf("(-want +got)\n%.3000s", diff)
-	}
 }
 
 // expectSameRows compares reports whose ties may be in another order.
@@ -78,7 +69,7 @@ func TestForeignTracepointsEqualTheirOrigins(t *testing.T) {
 	s := testenv.New(t)
 	for _, origin := range []string{"s390x", "arm64"} {
 		file := testenv.Corpus(t, origin, "tracepoint.data")
-		truth := func(name string) []string { return tracedWords(string(formatRead(t, testenv.Corpus(t, origin, name)))) }
+		truth := func(name string) []string { return tracedWords(string(readFile(t, testenv.Corpus(t, origin, name)))) }
 		expectLines(t, tracedLines(s, "perfx", "script", "-i", file), truth("tracepoint.script.txt")...)
 		expectSameRows(t, tracedLines(s, "perfx", "report", "--stdio", "-n", "-i", file), truth("tracepoint.report.txt"))
 	}

@@ -25,7 +25,7 @@ func elsewhere(t *testing.T, origin *testenv.Sandbox, names ...string) *testenv.
 	box := testenv.New(t)
 	box.Run("mkdir", "nothing")
 	for _, name := range names {
-		box.Write(name, formatRead(t, origin.Path(name)))
+		box.Write(name, readFile(t, origin.Path(name)))
 	}
 	return box
 }
@@ -134,9 +134,9 @@ func TestGeneratedCodeTravels(t *testing.T) {
 func TestEveryVersionOfEmbeddedNamesIsRead(t *testing.T) {
 	t.Parallel()
 	box := testenv.New(t)
-	box.Write("perf.data", formatRead(t, "testdata/travel/names-1.data"))
+	box.Write("perf.data", readFile(t, "testdata/travel/names-1.data"))
 	expectMostStacks(t, box, "demo::churn(int) demo::finish() demo::start() main", "-F", "ip,sym")
-	box.Write("perf.data", formatRead(t, "testdata/travel/names-1-jit.data"))
+	box.Write("perf.data", readFile(t, "testdata/travel/names-1-jit.data"))
 	expectFirstAndSecond(t, box, "sym", "first", "second")
 }
 
@@ -220,9 +220,9 @@ func TestArchivesOfPerfAreUnpacked(t *testing.T) {
 func TestArchiveRefusals(t *testing.T) {
 	t.Parallel()
 	box := testenv.New(t)
-	box.Write("perf.data", formatRead(t, "testdata/travel/names-1.data"))
+	box.Write("perf.data", readFile(t, "testdata/travel/names-1.data"))
 	wantText(t, box.Run("perfx", "archive", "--all", "-o", "all.tar.bz2").Stderr, `found nothing for /demo`)
-	box.Write("cut.tar.bz2", formatRead(t, box.Path("all.tar.bz2"))[:500])
+	box.Write("cut.tar.bz2", readFile(t, box.Path("all.tar.bz2"))[:500])
 	for command, pattern := range map[string]string{
 		"archive -o perf.data":               `must end in .tar.bz2`,
 		"archive -o none/x.tar.zst":          `cannot write none/x.tar.zst`,
@@ -290,7 +290,7 @@ func TestForeignRecordingsEqualTheirOriginsTexts(t *testing.T) {
 					box.Run("perfx", "archive", "--unpack", "--buildid-dir", "vouched", "pipe.tar.zst")
 					ways[1][1] = "vouched"
 				}
-				want := originLines(arch, name, string(formatRead(t, path)))
+				want := originLines(arch, name, string(readFile(t, path)))
 				for _, way := range ways {
 					args := slices.Concat(strings.Fields(commands[view]), way, []string{"-i", testenv.Corpus(t, arch, recording+".data")})
 					if diff := cmp.Diff(want, originLines(arch, name, box.Run("perfx", args...).Stdout)); diff != "" {
@@ -300,7 +300,7 @@ func TestForeignRecordingsEqualTheirOriginsTexts(t *testing.T) {
 			}
 			for _, view := range []string{"report", "script"} {
 				header := box.Run("perfx", view, "-f", "--header", "-I", "-i", testenv.Corpus(t, arch, "flat.data")).Stdout
-				for line := range strings.Lines(string(formatRead(t, testenv.Corpus(t, arch, "flat.header.txt")))) {
+				for line := range strings.Lines(string(readFile(t, testenv.Corpus(t, arch, "flat.header.txt")))) {
 					// The time is the file's, and perf 7.3 words the other two differently from 6.1.
 					if !regexp.MustCompile(`^# (captured on|event :|missing features)`).MatchString(line) && !strings.Contains(header, strings.TrimSpace(line)) {
 						t.Errorf("the header of %s lacks %q", view, line)
