@@ -61,6 +61,27 @@ func TestBinaryReplacedInsideOneRecording(t *testing.T) {
 	})
 }
 
+func TestLongBuildIDsThatStartAlikeAreToldApart(t *testing.T) {
+	id := "-Wl,--build-id=0x" + strings.Repeat("5a", 31)
+	box := newRecordBox(t, testenv.New, id+"01")
+	box.build("other", id+"02", "-DHOT=impostor")
+	perfx := testenv.Binary(t)
+	// A pipe carries no names, so they must come from the right file.
+	box.Run("sh", "-c", perfx+" record -o - ./work hot 100 >work.data; "+perfx+" record -o - sh -c './work hot 250; ./other hot 250' >perf.data")
+	box.Run("sh", "-c", "cat other >work; rm other")
+	half := map[string]float64{"seventy": 50, "impostor": 50}
+	box.expectShares(half)
+	box.Run("sh", "-c", perfx+" archive && "+perfx+" archive --all -o all.tar.zst && rm -r .debug")
+	box.expectShares(half, "-i", "all.tar.zst")
+	box.expectShares(map[string]float64{"seventy": 0, "impostor": 0}, "-i", "work.data")
+	box.Run("perfx", "archive", "--unpack", "perf.data.tar.bz2")
+	box.expectShares(half)
+	box.Run("sh", "-c", "rm work")
+	if rows := box.rows("perf-new", "sym", "-i", "work.data"); len(rows) == 0 {
+		t.Error("perf reads nothing")
+	}
+}
+
 func TestContainerWithADecoyOnTheHost(t *testing.T) {
 	testenv.Root(t)
 	eachKindOfIdentity(t, testenv.New, func(box recordBox) {

@@ -88,6 +88,8 @@ func (l *Layout) AppendMmap(dst []byte, m Mmap, origin Origin) []byte {
 	}
 	if b.u32(m.Prot, m.Flags).text(m.Path); len(m.ContentID) == MaxBuildID {
 		b.raw([]byte(contentMagic)).raw(m.ContentID)
+	} else if id := m.BuildID[:min(len(m.BuildID), MaxLongBuildID)]; len(id) > MaxBuildID {
+		b.raw([]byte(longIDMagic)).u32(uint32(len(id))).raw(id).zeros(-len(id) & 7)
 	}
 	return b.endWith(origin)
 }

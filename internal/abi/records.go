@@ -21,7 +21,11 @@ type Mmap struct {
 	ContentID []byte
 }
 
-const contentMagic = "PXh1"
+// What perfx adds after a mapping's path.
+const (
+	contentMagic = "PXh1"
+	longIDMagic  = "PXb1" // then a u32 size, and the whole of a build id that is longer than MaxBuildID
+)
 
 // Bits of Mmap.Prot and Mmap.Flags, as on Linux.
 const (
@@ -32,8 +36,12 @@ const (
 	MapPrivate = 2
 )
 
-// MaxBuildID is the longest build id that a record holds.
-const MaxBuildID = 20
+const (
+	// MaxBuildID is as much of a build id as the kernel's and perf's records hold.
+	MaxBuildID = 20
+	// MaxLongBuildID is as much as perfx keeps. In hex, it still fits a file's name.
+	MaxLongBuildID = 120
+)
 
 // Comm is PERF_RECORD_COMM.
 type Comm struct {
@@ -118,12 +126,22 @@ func (l *Layout) Mmap(record []byte) (Mmap, bool) {
 		m.Prot, m.Flags = c.u32(), c.u32()
 	}
 	m.Path = CString(c.rest)
-	if at := len(m.Path)&^7 + 8; len(c.rest) == at+len(contentMagic)+MaxBuildID+l.TrailerSize() {
-		if id, found := bytes.CutPrefix(c.rest[at:], []byte(contentMagic)); found {
-			m.ContentID = id[:MaxBuildID]
-		}
+	if start, end := len(m.Path)&^7+8, len(c.rest)-l.TrailerSize(); start < end {
+		m.decodeAdded(l.Order, c.rest[start:end])
 	}
 	return m, !c.short
+}
+
+// decodeAdded reads what lies between the path and the sample id. Other recorders leave only padding there.
+func (m *Mmap) decodeAdded(order Order, added []byte) {
+	if id, found := bytes.CutPrefix(added, []byte(contentMagic)); found && len(id) == MaxBuildID {
+		m.ContentID = id
+	} else if rest, found := bytes.CutPrefix(added, []byte(longIDMagic)); found && len(m.BuildID) == MaxBuildID {
+		c := cursor{rest: rest, order: order}
+		if id := c.take(uint64(c.u32()), 1); len(id) <= MaxLongBuildID && bytes.HasPrefix(id, m.BuildID) {
+			m.BuildID = id
+		}
+	}
 }
 
 // Comm decodes a thread's new name.

@@ -38,6 +38,7 @@ type Writer struct {
 	tar   *tar.Writer
 	now   time.Time
 	dirs  map[string]string // of the entries so far, by id
+	whole map[string]string // the first id with each short form
 	added map[string]bool   // by member name
 }
 
@@ -49,7 +50,7 @@ func Write(out io.Writer, name string, fill func(*Writer) error) (err error) {
 	} else if compressor, err = zstd.NewWriter(out); err != nil {
 		return err
 	}
-	w := &Writer{tar.NewWriter(compressor), time.Now().Truncate(time.Second), map[string]string{}, map[string]bool{}}
+	w := &Writer{tar.NewWriter(compressor), time.Now().Truncate(time.Second), map[string]string{}, map[string]string{}, map[string]bool{}}
 	if err := parallel.Guard(func() error { return fill(w) }); err != nil {
 		_ = compressor.Close() // the output is dropped
 		return err
@@ -90,6 +91,11 @@ func (w *Writer) AddObject(finder *locate.Finder, o *timeline.Object) (found boo
 }
 
 func (w *Writer) addPart(part locate.Packed) (added bool, err error) {
+	// perf looks under the short form of an id, so that is left only if it stands for another file.
+	short := locate.ShortID(part.ID)
+	if w.whole[short] = cmp.Or(w.whole[short], part.ID); locate.SameID(w.whole[short], part.ID) {
+		part.ID = short
+	}
 	dir, link, target := locate.EntryPaths(part.Path, part.ID)
 	if first, seen := w.dirs[part.ID]; seen {
 		dir = first

@@ -75,7 +75,7 @@ func hitBuildIDs(cmd *cobra.Command, r *perfdata.Reader) (ids []perfdata.BuildID
 		return nil, err
 	}
 	for _, o := range objects {
-		ids = append(ids, perfdata.BuildID{ID: []byte(o.BuildID), Path: o.Name})
+		ids = append(ids, perfdata.BuildID{ID: []byte(locate.ShortID(o.BuildID)), Path: o.Name})
 	}
 	return ids, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/safefile"
 )
 
@@ -233,5 +234,5 @@ func ParseEntryPath(name string) (entry Entry, part Part, ok bool) {
 	}
 	const shortestID = 4
 	id, err := hex.DecodeString(last)
-	return Entry{string(id), dir}, part, err == nil && len(id) >= shortestID && len(id) <= 2*idSize && !strings.HasPrefix(dir+"/", linkDir+"/")
+	return Entry{string(id), dir}, part, err == nil && len(id) >= shortestID && len(id) <= abi.MaxLongBuildID && !strings.HasPrefix(dir+"/", linkDir+"/")
 }

@@ -31,13 +31,18 @@ func (c Cache) AddFile(path string, file *os.File) (id string, err error) {
 			}
 		}
 		// Of two files with one id, the smaller is the stripped one.
-		if held, ok := c.Lookup(id, part); ok {
+		held, isHeld, isTaken := c.holder(id, part)
+		if isHeld {
 			if info, err := os.Stat(held); err == nil && stat(info).Nlink == 1 && info.Size() >= image.Info.Size() &&
 				(image.BuildID == nil || verifyCopy(held, id) == nil) {
 				return nil
 			}
 		}
-		return c.store(path, id, part, func(temporary *os.File) error {
+		name := ShortID(id) // where perf looks, and where we do for its recordings
+		if isTaken {
+			name = id
+		}
+		return c.store(path, name, part, func(temporary *os.File) error {
 			if _, err := file.Seek(0, io.SeekStart); err != nil {
 				return err
 			}
@@ -48,6 +53,16 @@ func (c Cache) AddFile(path string, file *os.File) (id string, err error) {
 		})
 	})
 	return id, err
+}
+
+// holder is Lookup for a writer. IsTaken says that the short form of a long id leads to another file.
+func (c Cache) holder(id string, part Part) (path string, isHeld, isTaken bool) {
+	path, isHeld = c.Lookup(id, part)
+	if short, ok := c.Lookup(ShortID(id), part); ok && len(id) > idSize && (part == PartELF || part == PartDebug) {
+		isTaken = verifyCopy(short, id) != nil
+		isHeld = !isTaken || path != short
+	}
+	return path, isHeld, isTaken
 }
 
 // AddWithDebug copies the ELF file at an absolute path, and whichever of its debug, .dwp and dwz files this machine has.
@@ -117,7 +132,7 @@ func (c Cache) Import(entry Entry, part Part, size int64, content io.Reader) (ad
 	if err := c.confine(entry); err != nil {
 		return false, fmt.Errorf("%w; if that is a link that leads out of the cache, remove it or use another --buildid-dir", err)
 	}
-	held, isHeld := c.Lookup(entry.ID, part)
+	held, isHeld, _ := c.holder(entry.ID, part)
 	if info, err := os.Stat(held); isHeld && (err != nil || info.Size() >= size || part != PartELF && part != PartDebug) {
 		return false, nil
 	}

@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"cmp"
 	"debug/elf"
 	"os"
 	"path/filepath"
@@ -63,7 +64,7 @@ func (f *Found) cached(place Place, id string, part Part) (candidates []candidat
 	// Whoever made an archive vouched for what it holds of an object with no id.
 	id, named := f.filedUnder(id), id == ""
 	if bundle := f.finder.options.Bundle; bundle != nil {
-		if path, ok := bundle[BundleKey(id, part)]; ok {
+		if path := cmp.Or(bundle[BundleKey(id, part)], bundle[BundleKey(ShortID(id), part)]); path != "" {
 			candidates = append(candidates, candidate{place, path, named})
 		}
 	}

@@ -21,7 +21,7 @@ type Packed struct {
 
 // BundleKey is the key of Options.Bundle.
 func BundleKey(id string, part Part) string {
-	return fmt.Sprintf("%x/%s", strings.TrimRight(id[:min(len(id), idSize)], "\x00"), part)
+	return fmt.Sprintf("%x/%s", strings.TrimRight(id, "\x00"), part)
 }
 
 // filedUnder returns an id, or else the one that stands in for it in archives: a hash of what ran, in which recording.

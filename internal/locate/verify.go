@@ -11,11 +11,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/object"
 )
 
-// idSize is the room that a recording has for a build id.
-const idSize = 20
+// idSize is the room that perf has for a build id.
+const idSize = abi.MaxBuildID
 
 // ContentID is the hash that stands in for the build id of a file that has none.
 func ContentID(content []byte) string {
@@ -28,13 +29,18 @@ func Identify(file *object.File) string {
 	if file.BuildID == nil {
 		return ContentID(file.Data)
 	}
-	return string(file.BuildID[:min(len(file.BuildID), idSize)])
+	return string(file.BuildID[:min(len(file.BuildID), abi.MaxLongBuildID)])
 }
 
-// SameID compares build ids as recordings keep them: cut to 20 bytes, and in old files padded with zeros.
+// ShortID returns as much of a build id as perf knows.
+func ShortID(id string) string { return id[:min(len(id), idSize)] }
+
+// SameID compares build ids. Either may be as perf keeps it: cut short, and in old files padded with zeros.
 func SameID(a, b string) bool {
-	stored := func(id string) string { return strings.TrimRight(id[:min(len(id), idSize)], "\x00") }
-	return stored(a) == stored(b)
+	if len(a) > idSize && len(b) > idSize {
+		return a[:min(len(a), abi.MaxLongBuildID)] == b[:min(len(b), abi.MaxLongBuildID)]
+	}
+	return strings.TrimRight(ShortID(a), "\x00") == strings.TrimRight(ShortID(b), "\x00")
 }
 
 func checkID(got, want string) error {

@@ -72,7 +72,7 @@ func verify(file *os.File, m *abi.Mmap) (found reached, err error) {
 	err = parallel.Guard(func() error {
 		image, err := object.Map(file)
 		if err == nil {
-			found.buildID = image.BuildID[:min(len(image.BuildID), abi.MaxBuildID)]
+			found.buildID = image.BuildID[:min(len(image.BuildID), abi.MaxLongBuildID)]
 			image.Close()
 		}
 		return err
