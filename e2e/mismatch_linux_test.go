@@ -56,6 +56,18 @@ func TestKallsymsThatContradictsTheCachedKernelIsRejected(t *testing.T) {
 	s.expect(script+s.Write("fuller", append(ran, "ffffffff81001700 t local\n"...)), "ffffffff81001800 local")
 }
 
+func TestKallsymsThatContradictsAMatchingVmlinuxIsRejected(t *testing.T) {
+	s := newStory(t, abi.AttrSampleIDAll)
+	s.inKernel(0x10000, strings.Repeat("k", 20))
+	function := func(name string, size int) string { return fmt.Sprintf(".globl %s\n%[1]s: .skip %d\n", name, size) }
+	s.Write("vmlinux.s", []byte(function("_text", 0x2000)+function("schedule", 0x3000)+function("_etext", 1)))
+	s.Run("gcc", "-nostdlib", "-static", "-Wl,-e,_text,--build-id=0x"+strings.Repeat("6b", 20), "-o", "vmlinux", "vmlinux.s")
+	const script = "script -G -F ip,sym --kallsyms "
+	notices := s.expect(script+s.Write("other", kernelList(storyKernel, 0x1000, 0x5000, 0x9000)), "ffffffff81001800 _text")
+	wantText(t, notices, "other is not used: it is from another kernel.* schedule")
+	s.expect(script+s.Write("fuller", append(kernelList(storyKernel, 0x2000, 0x5000, 0x9000), "ffffffff81001700 t local\n"...)), "ffffffff81001800 local")
+}
+
 func TestVDSOOfARecordingWithNoHeaderIsNamedIfItsKernelIsThisOne(t *testing.T) {
 	testenv.Root(t)
 	s := testenv.New(t)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
@@ -64,11 +65,12 @@ func TestBinaryReplacedInsideOneRecording(t *testing.T) {
 func TestLongBuildIDsThatStartAlikeAreToldApart(t *testing.T) {
 	id := "-Wl,--build-id=0x" + strings.Repeat("5a", 31)
 	box := newRecordBox(t, testenv.New, id+"01")
-	box.build("other", id+"02", "-DHOT=impostor")
+	box.must(os.Mkdir(box.Path("other"), 0o700))
+	box.build("other/work", id+"02", "-DHOT=impostor")
 	perfx := testenv.Binary(t)
 	// A pipe carries no names, so they must come from the right file.
-	box.Run("sh", "-c", perfx+" record -o - ./work hot 100 >work.data; "+perfx+" record -o - sh -c './work hot 250; ./other hot 250' >perf.data")
-	box.Run("sh", "-c", "cat other >work; rm other")
+	box.Run("sh", "-c", perfx+" record -o - ./work hot 100 >work.data; "+perfx+" record -o - sh -c './work hot 250; other/work hot 250' >perf.data")
+	box.Run("sh", "-c", "cat other/work >work; rm -r other")
 	half := map[string]float64{"seventy": 50, "impostor": 50}
 	box.expectShares(half)
 	box.Run("sh", "-c", perfx+" archive && "+perfx+" archive --all -o all.tar.zst && rm -r .debug")
@@ -118,6 +120,40 @@ func TestKernelSymbolsAreKept(t *testing.T) {
 	if list := box.Run("perf", "buildid-list").Stdout; !strings.Contains(list, "[kernel.kallsyms]") || !strings.Contains(list, "[vdso]") {
 		t.Errorf("perf lists:\n%s", list)
 	}
+}
+
+// An arm64 kernel without CONFIG_KALLSYMS_ALL lists nothing before _stext.
+func TestKernelThatDoesNotListItsFirstByteIsNamed(t *testing.T) {
+	testenv.Root(t)
+	box := newRecordBox(t, testenv.New)
+	text := box.Run("unshare", "-m", "sh", "-ec", `
+		grep -v ' _text$' /proc/kallsyms >kallsyms; mount --bind kallsyms /proc/kallsyms
+		"$0" record --call-graph fp ./work kernel 30; "$0" script -F ip,sym`, testenv.Binary(t)).Stdout
+	if strings.Count(text, " vfs_read\n") < 50 {
+		t.Errorf("no kernel names:\n%.1000s", text)
+	}
+}
+
+func TestVDSOIsKeptByACopyWithFileCapabilities(t *testing.T) {
+	testenv.Root(t)
+	box := newRecordBox(t, testenv.Unprivileged)
+	box.Run("cp", testenv.Binary(t), "capable")
+	if out, err := exec.Command(testenv.Tool(t, "setcap"), "cap_perfmon=ep", box.Path("capable")).CombinedOutput(); err != nil {
+		t.Skipf("needs a file system that keeps capabilities: %s", out)
+	}
+	box.Run("./capable", "record", "./work", "hot", "10")
+	if kept := box.Run("perfx", "buildid-cache", "--list").Stdout; !strings.Contains(kept, "[vdso]") {
+		t.Errorf("the cache has:\n%s", kept)
+	}
+}
+
+func TestHardLinkedProgramOverwrittenWithAnOldTimeIsNotTrusted(t *testing.T) {
+	box := newRecordBox(t, testenv.New, "-Wl,--build-id=none")
+	box.build("other", "-Wl,--build-id=none", "-DHOT=impostor")
+	box.Run("sh", "-c", "touch -d yesterday work other; ln work link; "+testenv.Binary(t)+" record -B ./work hot 100; rm -rf .debug")
+	box.expectShares(allSeventy())
+	box.Run("cp", "-p", "other", "work")
+	box.expectShares(map[string]float64{"seventy": 0, "impostor": 0})
 }
 
 func TestBPFProgramLoadedBeforeTheRecording(t *testing.T) {

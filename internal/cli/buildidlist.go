@@ -99,7 +99,7 @@ func printKernelMaps(out io.Writer) error {
 	} else if err != nil {
 		return err
 	}
-	start, _ := symbols.Kernel.Address("_text")
+	_, start := kallsyms.TextStart(symbols.Kernel.Address)
 	end, _ := symbols.Kernel.Address("_etext")
 	lines := fmt.Appendf(nil, "%-40x %16x %16x %s\n", locate.RunningKernelID(), start, end, locate.KernelName)
 	list, _ := os.ReadFile("/proc/modules") // absent from a kernel without modules

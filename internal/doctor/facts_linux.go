@@ -13,7 +13,7 @@ import (
 
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/event"
-	"github.com/perfx/perfx/internal/recorder"
+	"github.com/perfx/perfx/internal/locate"
 )
 
 // facts are all that the checks go by: what the kernel answered when asked, and the settings that explain why.
@@ -65,13 +65,10 @@ func Examine() (*Report, error) {
 }
 
 func (f *facts) readSettings() {
-	var (
-		system               unix.Utsname
-		memlock, descriptors unix.Rlimit
-	)
-	// None of these can fail with such arguments.
-	_, _, _ = unix.Uname(&system), unix.Getrlimit(unix.RLIMIT_MEMLOCK, &memlock), unix.Getrlimit(unix.RLIMIT_NOFILE, &descriptors)
-	f.Kernel, f.UID = unix.ByteSliceToString(system.Release[:]), os.Geteuid()
+	var memlock, descriptors unix.Rlimit
+	// Neither can fail with such arguments.
+	_, _ = unix.Getrlimit(unix.RLIMIT_MEMLOCK, &memlock), unix.Getrlimit(unix.RLIMIT_NOFILE, &descriptors)
+	f.Kernel, f.UID = locate.ThisMachine().OSRelease, os.Geteuid()
 	f.Capabilities, f.Seccomp = capabilities(), capture.UnderSeccomp()
 	f.memlock, f.descriptors = memlock.Cur, descriptors.Max
 	program, _ := os.Executable()
@@ -81,7 +78,8 @@ func (f *facts) readSettings() {
 	f.hasPMU, f.watchdog = event.Host().HasCorePMU(), capture.Setting("nmi_watchdog", 0) != 0
 	f.maxRate, f.cpuTimePercent = int(capture.MaxFrequency()), capture.Setting("perf_cpu_time_max_percent", usualCPUTimePercent)
 	f.maxStack, f.mlockKB = capture.Setting("perf_event_max_stack", usualMaxStack), capture.Setting("perf_event_mlock_kb", 516)
-	f.hasKallsyms, f.showsKernel, f.kptrRestrict = exists("/proc/kallsyms"), recorder.KernelAddress() != 0, capture.Setting("kptr_restrict", 0)
+	_, kernelStart := locate.RunningKernelStart()
+	f.hasKallsyms, f.showsKernel, f.kptrRestrict = exists("/proc/kallsyms"), kernelStart != 0, capture.Setting("kptr_restrict", 0)
 	f.userNamespace, f.pidNamespace = inNamespace("user", firstUserNamespace), inNamespace("pid", firstPIDNamespace)
 	f.alien = !capture.ProcIsOurs()
 

@@ -193,3 +193,13 @@ func (g *Group) Lookup(address uint64) (name string, start, end uint64, ok bool)
 	}
 	return n.name, n.start, n.end, address < n.end
 }
+
+// TextStart returns the symbol that marks where a kernel starts, and its address, or zero. On arm64 only a kernel
+// built with CONFIG_KALLSYMS_ALL lists the first choice.
+func TextStart(address func(name string) (uint64, bool)) (name string, start uint64) {
+	if start, ok := address("_text"); ok {
+		return "_text", start
+	}
+	start, _ = address("_stext")
+	return "_stext", start
+}

@@ -1,7 +1,6 @@
 package locate
 
 import (
-	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -120,17 +119,9 @@ func (f *Finder) guestText(list string) (ref string, start, end uint64, err erro
 		if err != nil {
 			return "", 0, 0, err
 		}
-		table := file.Symbols(elf.SHT_SYMTAB)
-		address = func(name string) (uint64, bool) {
-			symbol, ok := table.Find(name)
-			return symbol.Value, ok
-		}
+		address = addressesIn(file)
 	}
-	for _, name := range []string{"_stext", "_text"} {
-		if at, ok := address(name); ok {
-			ref, start = name, at
-		}
-	}
+	ref, start = kallsyms.TextStart(address)
 	for _, name := range []string{"_etext", "_einittext", "_edata"} {
 		at, _ := address(name)
 		end = max(end, at)

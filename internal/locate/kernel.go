@@ -2,7 +2,6 @@ package locate
 
 import (
 	"cmp"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"slices"
@@ -93,13 +92,12 @@ func (f *Found) vmlinux(source Source) (Source, bool) {
 		f.Reject(source.Path, errUnplaced)
 		return Source{}, false
 	}
-	table := source.File.Symbols(elf.SHT_SYMTAB)
-	ref, ok := table.Find(f.refSymbol())
+	ref, ok := addressesIn(source.File)(f.refSymbol())
 	if !ok {
 		f.Reject(source.Path, f.errNoRef())
 		return Source{}, false
 	}
-	source.Slide = f.RefAddress - ref.Value
+	source.Slide = f.RefAddress - ref
 	return source, true
 }
 

@@ -2,6 +2,7 @@ package locate
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"io"
 	"iter"
@@ -115,6 +116,23 @@ func listedSymbols(path string) iter.Seq[kallsyms.Line] {
 
 // RunningSymbols visits the running kernel's symbols. A line is valid only during its visit.
 func RunningSymbols() iter.Seq[kallsyms.Line] { return listedSymbols(runningKallsyms) }
+
+// RunningKernelStart is kallsyms.TextStart for the running kernel. It reads only the first lines of its list.
+func RunningKernelStart() (name string, start uint64) {
+	first := map[string]uint64{}
+	for symbol := range RunningSymbols() {
+		if text, passed := first["_stext"]; passed && (text == 0 || symbol.Address > text) {
+			break
+		}
+		if bytes.HasSuffix(symbol.Name, []byte("text")) {
+			first[string(symbol.Name)] = symbol.Address
+		}
+	}
+	return kallsyms.TextStart(func(name string) (uint64, bool) {
+		address, ok := first[name]
+		return address, ok
+	})
+}
 
 // showsAddresses reads a kallsyms file as far as its first function.
 func showsAddresses(path string) bool {

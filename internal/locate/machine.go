@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -56,3 +57,12 @@ func noteID(path string) string {
 func stat(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t) }
 
 func inode(info fs.FileInfo) uint64 { return stat(info).Ino }
+
+// lastChange is when a file's content most likely last changed. Tools set the modification time back, so the inode's
+// change time counts too, unless a hard link, such as those in perf's cache, explains it.
+func lastChange(info fs.FileInfo) time.Time {
+	if stat(info).Nlink == 1 {
+		return inodeChange(info)
+	}
+	return info.ModTime()
+}

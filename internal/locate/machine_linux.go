@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/kallsyms"
 	"github.com/perfx/perfx/internal/object"
+	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/safefile"
 )
 
@@ -27,23 +29,17 @@ func RunningVDSO() (*object.File, error) {
 		if pair[0] != atSysinfoEhdr {
 			continue
 		}
-		memory, err := os.Open("/proc/self/mem")
-		if err != nil {
-			return nil, err
-		}
-		defer memory.Close()
-		// Its length is in its headers, so read page by page until they are whole.
-		var image []byte
-		for range maxPages {
-			page := make([]byte, os.Getpagesize())
-			if _, err := memory.ReadAt(page, int64(pair[1])+int64(len(image))); err != nil {
-				return nil, err
+		// It lies outside Go's heap. /proc/self/mem is no way to it: that is closed to a program with file capabilities.
+		start := *(**byte)(unsafe.Pointer(&pair[1]))
+		// Its length is in its headers, so take page after page until they are whole.
+		var file *object.File
+		err = parallel.Guard(func() (err error) {
+			for pages := 1; pages <= maxPages && file == nil; pages++ {
+				file, err = object.Parse(bytes.Clone(unsafe.Slice(start, pages*os.Getpagesize())))
 			}
-			image = append(image, page...)
-			if file, err := object.Parse(image); err == nil {
-				return file, nil
-			}
-		}
+			return err
+		})
+		return file, err
 	}
 	return nil, errors.New("this kernel maps no vDSO")
 }
@@ -83,14 +79,8 @@ func (f busyFile) Close() error { return unix.Close(f.fd) }
 
 func bootTime() time.Time { return capture.BootTime() }
 
-// lastChange is when a file's content may last have changed. Tools set the modification time back, so the inode's
-// change time counts too, unless a hard link, such as those in perf's cache, explains it.
-func lastChange(info fs.FileInfo) time.Time {
-	if s := stat(info); s.Nlink == 1 {
-		return time.Unix(s.Ctim.Unix())
-	}
-	return info.ModTime()
-}
+// inodeChange is when a file's content or attributes last changed. No tool can set it back.
+func inodeChange(info fs.FileInfo) time.Time { return time.Unix(stat(info).Ctim.Unix()) }
 
 // creation is when a file was made, or the zero time if its file system does not say.
 func creation(path string) time.Time {

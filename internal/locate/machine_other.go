@@ -18,7 +18,7 @@ func followKallsyms(func()) (*kallsyms.List, error) { return nil, fs.ErrNotExist
 // No recording was made during this boot.
 func bootTime() time.Time { return time.Now() }
 
-func lastChange(info fs.FileInfo) time.Time { return info.ModTime() }
+func inodeChange(info fs.FileInfo) time.Time { return info.ModTime() }
 
 func creation(string) time.Time { return time.Time{} }
 

@@ -1,10 +1,12 @@
 package locate
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 
 	"github.com/perfx/perfx/internal/kallsyms"
+	"github.com/perfx/perfx/internal/object"
 )
 
 // contradict returns any evidence that a list of symbols, which holds no build id, is from another kernel than the one
@@ -14,11 +16,11 @@ func (f *Found) contradict(list *kallsyms.Group) error {
 	if !ok || ref == 0 {
 		return nil
 	}
-	if proven := f.provenList(); proven != nil {
-		provenRef, _ := proven.Address(f.refSymbol())
+	if proven := f.provenAddresses(); proven != nil {
+		provenRef, _ := proven(f.refSymbol())
 		for _, name := range []string{"schedule", "vfs_read", "kfree", "_etext", "_sinittext", "_einittext"} {
 			here, listed := list.Address(name)
-			if there, known := proven.Address(name); listed && known && provenRef != 0 && here-ref != there-provenRef {
+			if there, known := proven(name); listed && known && provenRef != 0 && here-ref != there-provenRef {
 				return fmt.Errorf("it is from another kernel: the one that ran has %s at another place", name)
 			}
 		}
@@ -30,8 +32,8 @@ func (f *Found) contradict(list *kallsyms.Group) error {
 	return nil
 }
 
-// provenList returns the symbols of the kernel with the recorded build id, if this machine has them.
-func (f *Found) provenList() *kallsyms.Group {
+// provenAddresses returns what places the symbols of the kernel with the recorded build id, if this machine has them.
+func (f *Found) provenAddresses() func(name string) (uint64, bool) {
 	id := f.recordedID()
 	path, ok := f.finder.cache.Lookup(id, PartKallsyms)
 	if !ok && id != "" && !f.Guest && SameID(id, RunningKernelID()) {
@@ -39,10 +41,22 @@ func (f *Found) provenList() *kallsyms.Group {
 	}
 	if ok {
 		if list, err := f.finder.kallsyms(path); err == nil {
-			return list.Kernel
+			return list.Kernel.Address
 		}
 	}
+	if vmlinux := f.richest(); vmlinux.File != nil && !vmlinux.Unverified {
+		return addressesIn(vmlinux.File)
+	}
 	return nil
+}
+
+// addressesIn is kallsyms.Group.Address for an ELF file.
+func addressesIn(file *object.File) func(name string) (uint64, bool) {
+	table := file.Symbols(elf.SHT_SYMTAB)
+	return func(name string) (uint64, bool) {
+		symbol, ok := table.Find(name)
+		return symbol.Value, ok
+	}
 }
 
 // mayEndAsListed checks the end of the kernel's mapping. Every recorder's covers the text. One that is not at the edge

@@ -103,7 +103,7 @@ func (f *Found) isUntouched(file *object.File) bool {
 	const slack = 2 * time.Second // the coarsest times that a file system keeps
 	origin := f.finder.origin
 	return f.Inode != 0 && !f.Guest && origin.isThisBoot() && origin.Booted.Sub(bootTime()).Abs() < slack &&
-		f.sameDevice(file) && f.sameInode(file) && lastChange(file.Info).Add(slack).Before(origin.Started)
+		f.sameDevice(file) && f.sameInode(file) && inodeChange(file.Info).Add(slack).Before(origin.Started)
 }
 
 func (f *Found) sameDevice(file *object.File) bool {

@@ -14,21 +14,19 @@ import (
 	"github.com/perfx/perfx/internal/perfdata"
 )
 
-const (
-	textSymbol = "_text"
-	// kernelHalf is below the kernel on every architecture that we record on, and above all user code.
-	kernelHalf = 0xff00000000000000
-)
+// kernelHalf is below the kernel on every architecture that we record on, and above all user code.
+const kernelHalf = 0xff00000000000000
 
 // describeKernel makes up the records for the kernel's text, its modules and the BPF programs that are already loaded.
 func (k *keeper) describeKernel() (records []byte) {
 	if !k.stream.SamplesKernel() {
 		return nil
 	}
-	text := abi.Mmap{Path: locate.KernelName + textSymbol, BuildID: []byte(locate.RunningKernelID())}
-	if text.Start = KernelAddress(); text.Start == 0 {
+	ref, start := locate.RunningKernelStart()
+	text := abi.Mmap{Path: locate.KernelName + ref, Start: start, BuildID: []byte(locate.RunningKernelID())}
+	if start == 0 {
 		k.kernelHidden = true
-		text.Start, text.Len = kernelHalf, ^uint64(kernelHalf)
+		text.Path, text.Start, text.Len = locate.KernelName+"_text", kernelHalf, ^uint64(kernelHalf)
 		return k.appendKernelMaps(nil, text)
 	}
 	text.Len, text.PgOff = kernelSize(text.Start), text.Start
@@ -44,7 +42,10 @@ func (k *keeper) appendKernelMaps(dst []byte, maps ...abi.Mmap) []byte {
 		m.Misc, m.Pid, m.Prot = abi.Misc(abi.ModeKernel), perfdata.HostPid, abi.ProtRead|abi.ProtExec
 		dst = k.layout.AppendMmap(dst, m, k.stream.Origin(m.Pid, 0))
 		if len(m.BuildID) > 0 {
-			name := strings.TrimSuffix(m.Path, textSymbol)
+			name := m.Path
+			if strings.HasPrefix(name, locate.KernelName) {
+				name = locate.KernelName
+			}
 			k.kernelIDs = append(k.kernelIDs, perfdata.BuildID{Mode: abi.ModeKernel, Pid: m.Pid, ID: m.BuildID, Path: name})
 		}
 	}
@@ -61,16 +62,6 @@ func (k *keeper) appendGuestMaps(dst []byte, maps []abi.Mmap) []byte {
 		dst = k.layout.AppendMmap(dst, m, k.stream.Origin(m.Pid, 0))
 	}
 	return dst
-}
-
-// KernelAddress returns where the kernel starts, or 0 if it does not say.
-func KernelAddress() uint64 {
-	for symbol := range locate.RunningSymbols() {
-		if string(symbol.Name) == textSymbol {
-			return symbol.Address
-		}
-	}
-	return 0
 }
 
 // kernelSize reaches past the last function. That includes the boot code, which is at the root of the idle task's stacks.
