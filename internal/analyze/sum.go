@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
@@ -80,7 +81,7 @@ func (m *summer) addFlat(c *chunk, entry *perfdata.Entry) {
 	}
 	s := &m.sample
 	context, mode := m.contextOf(s), s.Misc.Mode()
-	r, space := &m.recent[(s.IP+uint64(context)<<20)*0x9e3779b97f4a7c15>>(64-recentBits)], m.spaceOf(mode)
+	r, space := &m.recent[dense.Slot(s.IP+uint64(context)<<20, recentBits)], m.spaceOf(mode)
 	if r.address == s.IP && r.context == context && r.space == space && r.mode == mode && r.filled {
 		m.samples.Samples[r.sample].Add(profile.Weight{Count: 1, Period: s.Period})
 		return

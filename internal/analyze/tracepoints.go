@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
@@ -69,9 +70,11 @@ func (f Formats) Notices(events []*perfdata.Event) (notices []string) {
 // tracing is what a worker needs to spell tracepoints.
 type tracing struct {
 	tracefmt.Printer
-	symbols [1 << 10]kernelSymbol
+	symbols [1 << symbolCacheBits]kernelSymbol
 	texts   []byte
 }
+
+const symbolCacheBits = 10
 
 type kernelSymbol struct {
 	space           timeline.Space
@@ -93,7 +96,7 @@ func (w *Worker) tracer() *tracing {
 
 // kernelSymbol names an address in a field. That makes no frame, since nothing was sampled there.
 func (w *Worker) kernelSymbol(address uint64) (name string, offset uint64) {
-	s := &w.tracing.symbols[address*0x9e3779b97f4a7c15>>54]
+	s := &w.tracing.symbols[dense.Slot(address, symbolCacheBits)]
 	if s.address != address || s.space != w.context.Kernel {
 		*s = kernelSymbol{space: w.context.Kernel, address: address}
 		if m := s.space.Find(address); m != nil {

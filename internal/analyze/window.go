@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
 )
@@ -126,9 +127,7 @@ func (p *pass) take(batch *perfdata.Batch) {
 		p.deferred.collect(c, p.Header)
 	}
 	p.chunks.add(c)
-	if len(c.Others) > cap(p.others)-len(p.others) {
-		p.others = slices.Grow(p.others, len(c.Others)+2*len(p.others)) // append's gentler growth would touch five times the memory
-	}
+	p.others = dense.Room(p.others, len(c.Others))
 	for i := range c.Others {
 		p.others = append(p.others, ref{c.Others[i].Time, c.number, ^int32(i)})
 	}

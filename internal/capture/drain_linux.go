@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/dense"
 )
 
 // Batch is one pass over the rings. Every mapping, name and fork that a sample depends on is in its own batch
@@ -118,10 +119,7 @@ func (s *Stream) drainSamples(dst []byte, maxDump int) []byte {
 		r.drain(func(header abi.Header, record []byte) {
 			switch header.Type {
 			case abi.RecordSample:
-				if cap(dst)-len(dst) < len(record) {
-					// append would copy a large batch five times over, and clear what it does not fill.
-					dst = append(make([]byte, 0, 2*cap(dst)+len(record)), dst...)
-				}
+				dst = dense.Room(dst, len(record))
 				s.Totals.Samples++
 				// A dump takes its full size in the ring, however little of it the stack filled.
 				if layout := s.SampleLayout(record); layout.Attr.SampleType.Has(abi.SampleStackUser) && layout.DecodeSample(record, &s.sample) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
 )
@@ -129,7 +130,7 @@ func (f *firefox) Add(row *Row) error {
 
 func (f *firefox) addRun(l *Location) int32 {
 	id := int32(len(f.runs))
-	if f.runs = append(room(f.runs, 1), frameRun{}); l.Frame.Mode.IsKernel() {
+	if f.runs = append(dense.Room(f.runs, 1), frameRun{}); l.Frame.Mode.IsKernel() {
 		f.late = append(f.late, lateRun{id, l})
 	} else {
 		f.runs[id] = f.addFrames(l)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/safetext"
 	"github.com/perfx/perfx/internal/timeline"
@@ -33,7 +34,7 @@ func (f *firefox) addFrames(l *Location) frameRun {
 		if next.function = outline.function; own != f.functions.values[next.function] {
 			next.function = f.functions.id(own)
 		}
-		f.frames = append(room(f.frames, 1), next)
+		f.frames = append(dense.Room(f.frames, 1), next)
 	}
 	return frameRun{start, int32(len(f.frames))}
 }

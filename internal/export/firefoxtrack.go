@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/profile"
 )
 
@@ -69,9 +70,9 @@ func (p *part) begin(row *Row, time uint64) []int32 {
 	for len(fresh) > 0 && len(before) > 0 && fresh[len(fresh)-1] == before[len(before)-1] {
 		fresh, before = fresh[:len(fresh)-1], before[:len(before)-1]
 	}
-	p.times = binary.AppendUvarint(room(p.times, binary.MaxVarintLen64), time-p.last)
-	p.periods = binary.AppendUvarint(room(p.periods, binary.MaxVarintLen64), row.Period^p.period)
-	p.paths = room(p.paths, binary.MaxVarintLen32*(2+len(fresh)))
+	p.times = binary.AppendUvarint(dense.Room(p.times, binary.MaxVarintLen64), time-p.last)
+	p.periods = binary.AppendUvarint(dense.Room(p.periods, binary.MaxVarintLen64), row.Period^p.period)
+	p.paths = dense.Room(p.paths, binary.MaxVarintLen32*(2+len(fresh)))
 	p.paths = binary.AppendUvarint(binary.AppendUvarint(p.paths, uint64(len(row.Path)-len(fresh))), uint64(len(fresh)))
 	p.last, p.period, p.thread, p.path = time, row.Period, row.Thread, append(p.path[:0], row.Path...)
 	return fresh
@@ -126,7 +127,7 @@ func (w *trackWriter) appendSamples(c *columns, t *track) {
 		samples, size = samples+p.samples, size+len(p.paths)
 	}
 	c.table("samples", samples)
-	c.text = room(c.text, 16*samples+20*size) // enough for most tracks
+	c.text = dense.Room(c.text, 16*samples+20*size) // enough for most tracks
 	c.list("stack", func(dst []byte) []byte { return w.appendStacks(dst, t) })
 	c.list("timeDeltas", t.appendTimes)
 	if isCPUTime(event) {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/profile"
@@ -257,7 +258,7 @@ func (w *pprofWriter) appendTables(m message, sites []profile.Site) message {
 			}
 			location = location.numbers(locationLine, uint64(last.id), uint64(line.Line))
 		}
-		m = room(m, len(location)+16).bytes(profileLocation, location)
+		m = dense.Room(m, len(location)+16).bytes(profileLocation, location)
 	}
 	for i, function := range w.functions.values {
 		// With no linker's name, pprof leaves the name as it is.

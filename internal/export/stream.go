@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
@@ -208,7 +209,7 @@ func (e *rowEncoder) name(id profile.FrameID) {
 			e.spare = make([]Location, batch)
 		}
 		e.spare[0].Frame, e.spare[0].stream = *frame, e.stream
-		e.locations, e.spare = append(room(e.locations, 1), &e.spare[0]), e.spare[1:]
+		e.locations, e.spare = append(dense.Room(e.locations, 1), &e.spare[0]), e.spare[1:]
 	}
 	e.named = e.locations
 	e.mutex.Unlock()

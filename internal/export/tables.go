@@ -3,6 +3,8 @@ package export
 import (
 	"cmp"
 	"slices"
+
+	"github.com/perfx/perfx/internal/dense"
 )
 
 // table numbers distinct values in the order that it first sees them. The zero table is ready for use.
@@ -47,7 +49,7 @@ func (s *subset) reset() {
 // slot returns an element of a list that grows to hold it, and never shrinks.
 func slot[T any, I ~int32](list *[]T, index I) *T {
 	if more := int(index) + 1 - len(*list); more > 0 {
-		*list = room(*list, more)[:index+1]
+		*list = dense.Room(*list, more)[:index+1]
 	}
 	return &(*list)[index]
 }
@@ -70,15 +72,6 @@ func rank[T any](items []T, compare func(a, b *T) int) (places, byPlace []int32)
 }
 
 func compareOrdered[T cmp.Ordered](a, b *T) int { return cmp.Compare(*a, *b) }
-
-// room makes room for more elements by doubling: append's gentler growth would copy a long list five times over.
-// Unlike slices.Grow, it leaves the pages that are not used untouched.
-func room[List ~[]T, T any](list List, more int) List {
-	if more <= cap(list)-len(list) {
-		return list
-	}
-	return append(make(List, 0, 2*len(list)+more), list...)
-}
 
 func (s *subset) optional(id int32) int32 {
 	if id == none {

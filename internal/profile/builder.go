@@ -1,6 +1,9 @@
 package profile
 
-import "github.com/perfx/perfx/internal/timeline"
+import (
+	"github.com/perfx/perfx/internal/dense"
+	"github.com/perfx/perfx/internal/timeline"
+)
 
 // Context is everything about a sample other than its stack and its weight.
 // CPU and Time are zero unless the view asked for them, so that more samples fold together.
@@ -72,16 +75,16 @@ func (b *Builder) Add(context int32, stack []FrameID, weight Weight) int32 {
 func (b *Builder) add(context, stack int32, weight Weight) int32 {
 	id := int32(len(b.Samples))
 	if int(stack) == len(b.firstSamples) {
-		b.firstSamples = append(grown(b.firstSamples), id)
+		b.firstSamples = append(dense.Room(b.firstSamples, 1), id)
 	} else if first := b.firstSamples[stack]; b.Samples[first].Context == context {
 		id = first
 	} else if later, added := b.laterIDs.intern(uint64(context), uint64(stack)); added {
-		b.laterSamples = append(grown(b.laterSamples), id)
+		b.laterSamples = append(dense.Room(b.laterSamples, 1), id)
 	} else {
 		id = b.laterSamples[later]
 	}
 	if int(id) == len(b.Samples) {
-		b.Samples = append(grown(b.Samples), Sample{Context: context, Stack: stack})
+		b.Samples = append(dense.Room(b.Samples, 1), Sample{Context: context, Stack: stack})
 	}
 	b.Samples[id].Add(weight)
 	return id
@@ -90,10 +93,10 @@ func (b *Builder) add(context, stack int32, weight Weight) int32 {
 // InternContext returns a context's index in Contexts.
 func (b *Builder) InternContext(context Context) int32 {
 	c := &context
-	hash := hashPair(pack(c.Event, int32(c.Comm))^c.Time*goldenRatio, pack(c.Tid, c.Trait)^pack(c.CPU, c.Host)*goldenRatio)
+	hash := hashPair(pack(c.Event, int32(c.Comm))^c.Time*dense.Golden, pack(c.Tid, c.Trait)^pack(c.CPU, c.Host)*dense.Golden)
 	id := b.contextIDs.find(hash, func(id int32) bool { return b.Contexts[id] == context })
 	if id < 0 {
-		id, b.Contexts = int32(len(b.Contexts)), append(grown(b.Contexts), context)
+		id, b.Contexts = int32(len(b.Contexts)), append(dense.Room(b.Contexts, 1), context)
 		b.contextIDs.insert(hash, id)
 	}
 	return id

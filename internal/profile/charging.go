@@ -1,5 +1,7 @@
 package profile
 
+import "github.com/perfx/perfx/internal/dense"
+
 const (
 	blockRows = 64
 	// leastShared is the fewest stacks that are worth sharing among workers, each with rows of its own.
@@ -71,7 +73,7 @@ func (c *charger) merge(other *charger) {
 func (c *charger) row(site int32) int32 {
 	id := c.rowIDs.intern(c.scope, site)
 	if int(id) == len(c.onPath) {
-		if c.onPath = append(grown(c.onPath), false); id%blockRows == 0 {
+		if c.onPath = append(dense.Room(c.onPath, 1), false); id%blockRows == 0 {
 			c.stats = append(c.stats, make([]Stat, blockRows*len(c.Events)))
 		}
 	}

@@ -1,6 +1,9 @@
 package profile
 
-import "github.com/perfx/perfx/internal/abi"
+import (
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/dense"
+)
 
 // Frame is a code address in terms that do not depend on where the code was loaded.
 type Frame struct {
@@ -43,7 +46,7 @@ func (s *FrameSet) Intern(offset uint64, object int32, version uint32, mode abi.
 		return f.Offset == offset && f.Object == object && f.Version == version && f.Mode == mode && f.Return == isReturn
 	})
 	if id < 0 {
-		id, s.Frames = int32(len(s.Frames)), append(grown(s.Frames), Frame{offset, object, version, mode, isReturn})
+		id, s.Frames = int32(len(s.Frames)), append(dense.Room(s.Frames, 1), Frame{offset, object, version, mode, isReturn})
 		s.ids.sparse = true // it is asked about every frame of every sample
 		s.ids.insert(hash, id)
 	}

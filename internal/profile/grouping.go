@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"hash/maphash"
 	"slices"
+
+	"github.com/perfx/perfx/internal/dense"
 )
 
 // grouping numbers the distinct tuples of values that some keys give to a set of items.
@@ -35,7 +37,7 @@ func (g *grouping) intern(tuple []Value) int32 {
 	id := g.ids.find(hash, func(id int32) bool { return slices.Equal(g.tuple(id), tuple) })
 	if id < 0 {
 		for _, value := range tuple {
-			g.values = append(grown(g.values), value)
+			g.values = append(dense.Room(g.values, 1), value)
 		}
 		id, g.count = int32(g.count), g.count+1
 		g.ids.insert(hash, id)

@@ -2,6 +2,8 @@ package profile
 
 import (
 	"math/bits"
+
+	"github.com/perfx/perfx/internal/dense"
 )
 
 // hashTable numbers distinct things in the order that it first sees them; its user keeps the things.
@@ -17,11 +19,9 @@ type slot struct {
 	id   int32 // plus one; zero is a free slot
 }
 
-const goldenRatio = 0x9e3779b97f4a7c15
-
 func hashPair(a, b uint64) uint32 {
-	high, low := bits.Mul64(a^goldenRatio, b^0xd1b54a32d192ed03)
-	return uint32((high ^ low) * goldenRatio >> 32)
+	high, low := bits.Mul64(a^dense.Golden, b^0xd1b54a32d192ed03)
+	return uint32((high ^ low) * dense.Golden >> 32)
 }
 
 func pack(high, low int32) uint64 { return uint64(high)<<32 | uint64(uint32(low)) }
@@ -96,17 +96,9 @@ func (x *index) intern(a, b uint64) (id int32, added bool) {
 	if id = x.lookup(a, b); id >= 0 {
 		return id, false
 	}
-	id, x.pairs = int32(len(x.pairs)), append(grown(x.pairs), [2]uint64{a, b})
+	id, x.pairs = int32(len(x.pairs)), append(dense.Room(x.pairs, 1), [2]uint64{a, b})
 	x.table.insert(hashPair(a, b), id)
 	return id, true
-}
-
-// grown makes room for one more element by doubling: append's gentler growth would copy a large table five times over.
-func grown[T any](list []T) []T {
-	if len(list) < cap(list) {
-		return list
-	}
-	return append(make([]T, 0, 2*len(list)+16), list...)
 }
 
 // PairSet numbers distinct pairs of integers, in the order that it first sees them. The zero PairSet is ready for use.

@@ -3,6 +3,7 @@ package profile
 import (
 	"slices"
 
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/symbol"
 	"github.com/perfx/perfx/internal/timeline"
@@ -55,7 +56,7 @@ func (m *Merger) Add(p *Profile, events []int32, keepHosts bool) {
 			frame.Object = place.Object.ID
 		}
 		if at := merged.Intern(frame.Offset, frame.Object, frame.Version, frame.Mode, frame.Return); int(at) == len(merged.Places) {
-			merged.Places = append(grown(merged.Places), place)
+			merged.Places = append(dense.Room(merged.Places, 1), place)
 		}
 	}
 	merged.Merge(p.Builder)

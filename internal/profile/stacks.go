@@ -3,6 +3,8 @@ package profile
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/perfx/perfx/internal/dense"
 )
 
 // blockFrames is the size of the blocks that stacks are stored in. Blocks never move, so growing copies nothing.
@@ -48,7 +50,7 @@ func (s *stackSet) find(stack []FrameID) (id int32, hash uint32) {
 	}
 	var sum uint64
 	for _, frame := range stack {
-		sum = bits.RotateLeft64((sum^uint64(frame))*goldenRatio, 29)
+		sum = bits.RotateLeft64((sum^uint64(frame))*dense.Golden, 29)
 	}
 	hash = hashPair(sum, uint64(len(stack)))
 	return s.ids.find(hash, func(id int32) bool { return slices.Equal(s.frames(id), stack) }), hash
@@ -56,10 +58,10 @@ func (s *stackSet) find(stack []FrameID) (id int32, hash uint32) {
 
 func (s *stackSet) insert(hash uint32, place stackPlace) int32 {
 	id := int32(len(s.places))
-	s.places = append(grown(s.places), place)
+	s.places = append(dense.Room(s.places, 1), place)
 	if stack := s.frames(id); len(stack) == 1 {
 		for len(s.lone) <= int(stack[0]) {
-			s.lone = append(grown(s.lone), 0)
+			s.lone = append(dense.Room(s.lone, 1), 0)
 		}
 		s.lone[stack[0]] = id + 1
 	} else {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/dense"
 )
 
 // Trait is what hardware said about a branch or a memory access, or what a tracepoint said. A context has one only
@@ -83,7 +84,7 @@ func (s *traitSet) InternTrait(trait *Trait) int32 {
 	hash := uint32(maphash.Comparable(s.seed, *trait))
 	id := s.traitIDs.find(hash, func(id int32) bool { return s.traits[id] == *trait })
 	if id < 0 {
-		id, s.traits = int32(len(s.traits)), append(grown(s.traits), *trait)
+		id, s.traits = int32(len(s.traits)), append(dense.Room(s.traits, 1), *trait)
 		s.traitIDs.insert(hash, id)
 	}
 	return id + 1

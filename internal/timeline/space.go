@@ -1,6 +1,10 @@
 package timeline
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/perfx/perfx/internal/dense"
+)
 
 // Mapping is a range of addresses backed by one object. It never changes.
 type Mapping struct {
@@ -116,8 +120,7 @@ func join(below, above *node) *node {
 
 // priority scatters page-aligned addresses, which keeps the tree shallow.
 func (n *node) priority() uint64 {
-	const odd = 0x9e3779b97f4a7c15
-	x := n.Start * odd
-	x = (x ^ x>>32) * odd
+	x := n.Start * dense.Golden
+	x = (x ^ x>>32) * dense.Golden
 	return x ^ x>>29
 }

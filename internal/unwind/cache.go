@@ -1,6 +1,10 @@
 package unwind
 
-import "math"
+import (
+	"math"
+
+	"github.com/perfx/perfx/internal/dense"
+)
 
 const cacheBits = 15
 
@@ -30,8 +34,7 @@ const (
 )
 
 func (c *ruleCache) pair(key ruleSlot) *[2]ruleSlot {
-	const scatter = 0x9e3779b97f4a7c15
-	return &c.slots[(key.offset+uint64(key.object)<<32)*scatter>>(65-cacheBits)]
+	return &c.slots[dense.Slot(key.offset+uint64(key.object)<<32, cacheBits-1)]
 }
 
 // get ignores the key's number.

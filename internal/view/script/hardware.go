@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
 )
@@ -80,7 +81,7 @@ func (f *formatter) appendBranches(dst []byte, p *plan, s *analyze.Sample) []byt
 
 // appendDataSource spells each distinct value once: hardware gives a few dozen.
 func (f *formatter) appendDataSource(dst []byte, d abi.DataSource) []byte {
-	cached := &f.dataSources[d*0x9e3779b97f4a7c15>>56]
+	cached := &f.dataSources[dense.Slot(uint64(d), dataSourceBits)]
 	if cached.text == nil || cached.value != uint64(d) {
 		words := fmt.Sprintf("|OP %s|LVL %s|SNP %s|TLB %s|LCK %s|BLK  %s", d.Operation(), d.Level(), d.Snoop(), d.TLB(), d.Locked(), d.Blocked())
 		*cached = cachedNumber{uint64(d), fmt.Appendf(nil, "%16x %-79s", uint64(d), words)}

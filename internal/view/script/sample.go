@@ -37,8 +37,10 @@ type formatter struct {
 
 	registers   [64]string  // their labels
 	branchEnds  []branchEnd // by FrameID
-	dataSources [256]cachedNumber
+	dataSources [1 << dataSourceBits]cachedNumber
 }
+
+const dataSourceBits = 8
 
 type threadKey struct {
 	shape         spelling // events that spell a thread alike share its text
