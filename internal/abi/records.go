@@ -1,6 +1,10 @@
 package abi
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+	"unsafe"
+)
 
 // The decoders in this file take a whole record and report whether it was long enough.
 
@@ -111,6 +115,16 @@ func CString(b []byte) string {
 
 // Mmap decodes either kind of mapping record. Prot is derived from Misc for the older kind.
 func (l *Layout) Mmap(record []byte) (Mmap, bool) {
+	m, ok := l.BorrowMmap(record)
+	m.Path = strings.Clone(m.Path)
+	return m, ok
+}
+
+// Borrow returns bytes as text without copying them. The text is valid only as long as the bytes are.
+func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// BorrowMmap is Mmap whose Path, like its ids, refers to the record.
+func (l *Layout) BorrowMmap(record []byte) (Mmap, bool) {
 	h, c := l.body(record)
 	m := Mmap{Misc: h.Misc, Pid: c.i32(), Tid: c.i32(), Start: c.u64(), Len: c.u64(), PgOff: c.u64()}
 	if h.Type == RecordMmap {
@@ -125,7 +139,8 @@ func (l *Layout) Mmap(record []byte) (Mmap, bool) {
 		}
 		m.Prot, m.Flags = c.u32(), c.u32()
 	}
-	m.Path = CString(c.rest)
+	path, _, _ := bytes.Cut(c.rest, []byte{0})
+	m.Path = Borrow(path)
 	if start, end := len(m.Path)&^7+8, len(c.rest)-l.TrailerSize(); start < end {
 		m.decodeAdded(l.Order, c.rest[start:end])
 	}

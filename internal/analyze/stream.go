@@ -107,7 +107,7 @@ func (r *Record) subject() (pid, tid int32) {
 		comm, _ := layout.Comm(r.Bytes)
 		return comm.Pid, comm.Tid
 	case abi.RecordMmap, abi.RecordMmap2:
-		m, _ := layout.Mmap(r.Bytes)
+		m, _ := layout.BorrowMmap(r.Bytes)
 		return m.Pid, m.Tid
 	case abi.RecordFork, abi.RecordExit:
 		task, _ := layout.Task(r.Bytes)

@@ -39,12 +39,12 @@ func (c *Cursor) At(pid, tid int32, time uint64) *Context {
 
 func (t *Timeline) fill(slot *cachedContext, pid, tid int32, time uint64) {
 	thread, threadHolds := t.threads[tid].at(time)
-	process, processHolds := t.processes[pid].at(time)
+	user, beforeExec, processHolds := t.processes[pid].at(time)
 	kernel, kernelHolds := t.kernel.at(time)
 	guest, guestHolds := t.guestKernel(pid).at(time)
 	*slot = cachedContext{
 		pid: pid, tid: tid, changes: t.changes,
 		holds:   threadHolds.intersect(processHolds).intersect(kernelHolds).intersect(guestHolds),
-		context: Context{Comm: thread.comm, User: process.space, Kernel: kernel, BeforeExec: process.beforeExec, GuestKernel: guest},
+		context: Context{Comm: thread.comm, User: user, Kernel: kernel, BeforeExec: beforeExec, GuestKernel: guest},
 	}
 }

@@ -53,6 +53,7 @@ func (t *Timeline) SetBuildID(mode abi.CPUMode, pid int32, file string, id []byt
 func (t *Timeline) intern(identity locate.Identity) *Object {
 	object := t.byIdentity[identity]
 	if object == nil {
+		identity.Path, identity.BuildID = strings.Clone(identity.Path), strings.Clone(identity.BuildID) // they may be borrowed
 		object = &Object{ID: int32(len(t.objects)), Identity: identity, Name: identity.Path, ShortName: path.Base(identity.Path)}
 		switch {
 		case identity.Kind == locate.KindJIT && !isMemfd(identity.Path):
@@ -91,15 +92,15 @@ func IsGenerated(m *abi.Mmap) bool {
 	return m.Prot&abi.ProtExec != 0 && (isAnonymous(m.Path) || isMemfd(m.Path))
 }
 
-// userIdentity names a user mapping. The process started, or last called exec, at born.
+// userIdentity names a user mapping, in text that is borrowed from it. The process started, or last called exec, at born.
 func (t *Timeline) userIdentity(m *abi.Mmap, born uint64) locate.Identity {
-	identity := locate.Identity{Path: m.Path, BuildID: string(m.BuildID), Guest: m.Misc.Mode().IsGuest()}
+	identity := locate.Identity{Path: m.Path, BuildID: abi.Borrow(m.BuildID), Guest: m.Misc.Mode().IsGuest()}
 	key := pathKey{guest: identity.Guest, path: m.Path}
 	if identity.Guest {
 		identity.Pid, key.pid = m.Pid, m.Pid
 	}
 	if identity.BuildID == "" {
-		identity.BuildID = cmp.Or(string(m.ContentID), t.buildIDs[key])
+		identity.BuildID = cmp.Or(abi.Borrow(m.ContentID), t.buildIDs[key])
 		identity.Major, identity.Minor, identity.Inode, identity.Generation = m.Major, m.Minor, m.Inode, m.Generation
 	}
 	executable := m.Prot&abi.ProtExec != 0

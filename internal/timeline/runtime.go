@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"path"
 	"strings"
 
 	"github.com/perfx/perfx/internal/locate"
@@ -36,7 +35,7 @@ func (t *Timeline) noteRuntime(object *Object, process processKey) {
 		}
 		return t.runtimes[process]
 	}
-	switch name := path.Base(object.Path); {
+	switch name := object.ShortName; {
 	case object.Kind == locate.KindJIT:
 		if object.Runtime == nil {
 			object.Runtime = runtime()

@@ -6,6 +6,7 @@ package timeline
 
 import (
 	"math"
+	"strings"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/locate"
@@ -14,7 +15,7 @@ import (
 // Timeline is the history of a machine's threads and mappings.
 type Timeline struct {
 	threads   map[int32]history[thread]
-	processes map[int32]history[process]
+	processes map[int32]*process
 	kernel    history[Space]
 	guests    map[int32]history[Space] // kernels, by the host's pid
 	assumed   map[int32]history[Space] // the same, from the user's files
@@ -39,12 +40,6 @@ type thread struct {
 	comm CommID
 }
 
-type process struct {
-	space      Space
-	beforeExec Space
-	born       uint64
-}
-
 type exit struct {
 	tid  int32
 	time uint64
@@ -53,7 +48,7 @@ type exit struct {
 // New returns a timeline that knows only the idle thread.
 func New() *Timeline {
 	t := &Timeline{
-		threads: map[int32]history[thread]{}, processes: map[int32]history[process]{}, guests: map[int32]history[Space]{},
+		threads: map[int32]history[thread]{}, processes: map[int32]*process{}, guests: map[int32]history[Space]{},
 		comms: []string{Unnamed: ""}, commIDs: map[string]CommID{}, lateComms: map[int32]CommID{},
 		byIdentity: map[locate.Identity]*Object{}, buildIDs: map[pathKey]string{}, runtimes: map[processKey]*Runtime{},
 	}
@@ -68,7 +63,7 @@ func (t *Timeline) Objects() []*Object { return t.objects }
 func (t *Timeline) Apply(layout *abi.Layout, record []byte, time uint64) {
 	switch kind := abi.DecodeHeader(layout.Order, record).Type; kind {
 	case abi.RecordMmap, abi.RecordMmap2:
-		if m, ok := layout.Mmap(record); ok {
+		if m, ok := layout.BorrowMmap(record); ok {
 			t.Map(&m, time)
 		}
 	case abi.RecordComm:
@@ -99,11 +94,11 @@ func (t *Timeline) Fork(task abi.Task, time uint64) {
 	}
 	t.threads[task.Tid] = t.threads[task.Tid].then(time, child)
 	if task.Pid == task.Tid && task.Pid != task.ParentPid {
-		started := process{born: time}
+		var inherited Space
 		if task.Misc&abi.MiscForkExec == 0 { // set on synthesized forks, whose mappings follow
-			started.space = t.processes[task.ParentPid].latest().space
+			inherited = t.processes[task.ParentPid].space()
 		}
-		t.processes[task.Pid] = t.processes[task.Pid].then(time, started)
+		t.process(task.Pid).begin(time, inherited, Space{})
 	}
 }
 
@@ -116,34 +111,36 @@ func (t *Timeline) Rename(comm abi.Comm, time uint64) {
 	}
 	t.threads[comm.Tid] = versions.then(time, thread{comm.Pid, id})
 	if comm.Misc&abi.MiscCommExec != 0 {
-		images := t.processes[comm.Pid]
-		t.processes[comm.Pid] = images.then(time, process{beforeExec: images.latest().space, born: time})
+		p := t.process(comm.Pid)
+		p.begin(time, Space{}, p.space())
 	}
 }
 
-// Map adds a mapping to a process or a kernel.
+// Map adds a mapping to a process or a kernel. It keeps nothing that m refers to.
 func (t *Timeline) Map(m *abi.Mmap, time uint64) {
 	t.changes++
 	mapping := &Mapping{Start: m.Start, End: saturatedEnd(m.Start, m.Len)}
 	if m.Misc.Mode().IsKernel() {
-		t.mapKernel(m, mapping, time)
+		own := *m
+		own.Path = strings.Clone(m.Path)
+		t.mapKernel(&own, mapping, time)
 		return
 	}
 	if m.Len == 0 {
 		return
 	}
-	state := t.processes[m.Pid].latest()
+	p := t.process(m.Pid)
+	born := p.images.latest().born
 	mapping.IsData, mapping.IsShared, mapping.Prot = m.Prot&abi.ProtExec == 0, m.Flags&abi.MapShared != 0, uint8(m.Prot)
-	mapping.Object = t.intern(t.userIdentity(m, state.born))
-	t.noteRuntime(mapping.Object, processKey{m.Pid, state.born})
+	mapping.Object = t.intern(t.userIdentity(m, born))
+	t.noteRuntime(mapping.Object, processKey{m.Pid, born})
 	switch mapping.Object.Kind {
 	case locate.KindFile:
 		mapping.bias = m.Start - m.PgOff
 	case locate.KindVDSO:
 		mapping.bias = m.Start
 	}
-	state.space = state.space.with(mapping)
-	t.processes[m.Pid] = t.processes[m.Pid].then(time, state)
+	p.spaces = p.spaces.then(time, p.space().with(mapping))
 }
 
 func saturatedEnd(start, size uint64) uint64 { return start + min(size, math.MaxUint64-start) }
@@ -200,12 +197,12 @@ func (t *Timeline) Forget(time uint64) {
 			}
 		}
 	}
-	for pid, versions := range t.processes {
+	for pid, p := range t.processes {
 		if leader, known := t.threads[pid]; known && len(leader) == 0 && !alive[pid] {
 			delete(t.threads, pid)
 			delete(t.processes, pid)
 		} else {
-			t.processes[pid] = versions.from(time)
+			p.images, p.spaces = p.images.from(time), p.spaces.from(time)
 		}
 	}
 	t.kernel = t.kernel.from(time)

@@ -75,7 +75,7 @@ func appendDetails(dst []byte, layout *abi.Layout, kind abi.RecordType, record [
 	f := bodyOf(layout.Order, record)
 	switch kind {
 	case abi.RecordMmap, abi.RecordMmap2:
-		m, _ := layout.Mmap(record)
+		m, _ := layout.BorrowMmap(record)
 		return appendMmap(dst, kind, &m)
 	case abi.RecordComm:
 		comm, _ := layout.Comm(record)
