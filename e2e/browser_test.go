@@ -106,6 +106,23 @@ func TestBrowser(t *testing.T) {
 		p.await("split_words", "!called by")
 	})
 
+	t.Run("annotates merged recordings", func(t *testing.T) {
+		s.Write("copy.data", readFile(t, s.Path("perf.data")))
+		p := newPane(t, s, "perfx report -i perf.data -i copy.data -s symbol")
+		p.await("Children")
+		p.press("/", "hash_b", "Enter", "a")
+		p.await(`Percent +hash_bytes`)
+	})
+
+	t.Run("annotates only the samples that the table has", func(t *testing.T) {
+		options := []string{"-x", "-p", "^write_block$", "--no-children", "-s", "symbol"}
+		first := strings.Fields(s.Run("perfx", append([]string{"report", "-q", "-g", "none", "-S", "hash_bytes", "-n"}, options...)...).Stdout)
+		p := newPane(t, s, "perfx report "+strings.Join(options, " "))
+		p.await("Overhead")
+		p.press("/", "hash_b", "Enter", "a")
+		p.await(`Percent +hash_bytes .* ` + first[1] + ` samples`)
+	})
+
 	t.Run("draws a flame graph", func(t *testing.T) {
 		p := newPane(t, s, "perfx report")
 		p.await("Children")

@@ -49,3 +49,9 @@ func TestHierarchyCountsASampleOnceAtEachLevel(t *testing.T) {
 	s.expect("report -H -q -g none -s comm,dso", "100.00% 100.00% app", "100.00% 25.00% main", "75.00% 75.00% lib")
 	s.expect("report -H -q -g none --no-children --percent-limit 80 -s comm,dso", "100.00% app", "no entry >= 80.00%")
 }
+
+func TestGroupSortIndexNeedsAGroup(t *testing.T) {
+	s := twoClocks(t)
+	wantText(t, s.Try("perfx", "report", "--group-sort-idx", "1").Stderr, "add --group")
+	s.expect("report -q --group --group-sort-idx 1 -F period,pid", "100 200 1::1")
+}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/testenv"
 )
 
@@ -87,4 +89,18 @@ func TestSwitchesHoldAcrossRounds(t *testing.T) {
 	expectLines(t, times("--switch-on enter --switch-off leave --show-on-off-events --deltatime"), "0.000000:", "1.000000:", "1.000000:", "4.000000:", "1.000000:")
 	expectLines(t, times("--switch-off demo:leave"), "1.000000:", "2.000000:", "3.000000:")
 	expectLines(t, tracedLines(s, "perfx", "report", "-q", "--group", "--group-sort-idx", "1", "-F", "sample", "-s", "sample,time", "--time", "3,4"), "0 1 3.000000", "1 0 4.000000")
+}
+
+func TestACounterThatASampleReadsCanSwitch(t *testing.T) {
+	const fields = abi.SampleIdentifier | abi.SampleTID | abi.SampleTime | abi.SampleRead
+	attr := abi.Attr{Type: abi.TypeSoftware, SampleType: fields, ReadFormat: abi.ReadID | abi.ReadGroup, Flags: abi.AttrSampleIDAll}
+	s := storyOf(t, &perfdata.Event{Name: "leader", IDs: []uint64{1}, Attr: attr}, &perfdata.Event{Name: "member", IDs: []uint64{2}, Attr: attr})
+	for i, member := range []uint64{0, 5, 5, 7} {
+		second := uint64(i + 1)
+		words := []uint64{1, 0, second * 1e9, 2, 10 * second, 1, member, 2}
+		header := abi.Header{Type: abi.RecordSample, Size: uint16(8 + 8*len(words))}
+		s.add(append(header.Append(nil, abi.Native), abi.EncodeWords(abi.Native, nil, words).Bytes...))
+	}
+	s.expect("script -F time,period,event --switch-on member", "2.000000: 10 leader:", "3.000000: 10 leader:", "4.000000: 10 leader:", "4.000000: 2 member:")
+	s.expect("script -F time,period,event --switch-off member --show-on-off-events", "1.000000: 10 leader:", "2.000000: 5 member:")
 }

@@ -25,6 +25,7 @@ func TestARangeOfTimeHasItsOwnPartOfAWait(t *testing.T) {
 	s.expect(report+"-F period --time 11,11.499999999", "500000000")
 	s.expect(report+"-F period --time 13,", "1000000000")
 	s.expect(report + "-F period --time 14,")
+	wantText(t, s.Try("perfx", "report", "--wall", "--parallelism", "1").Stderr, "do not go with --wall")
 	s.expect(report+"-F period,time -s time --time-quantum 3s", "2000000000 9.000000", "2000000000 12.000000")
 	got := s.Run("perfx", "export", "-f", "folded", "--wall", "--time", "12,12.999999999 ,10.999999999 12.5,12.7").Stdout
 	if !strings.HasSuffix(got, " 2000000000\n") {

@@ -40,9 +40,18 @@ func isEvent(event *perfdata.Event, index int32) bool {
 }
 
 func (w *switching) collect(c *chunk) {
+	note := func(time uint64, event int32) {
+		if isEvent(w.On, event) || isEvent(w.Off, event) {
+			w.waiting = append(w.waiting, step{time, event})
+		}
+	}
 	for _, entry := range c.Samples {
-		if event := int32(entry.Event); isEvent(w.On, event) || isEvent(w.Off, event) {
-			w.waiting = append(w.waiting, step{entry.Time, event})
+		moved, readsCounters := c.readings[entry.Offset]
+		if !readsCounters {
+			note(entry.Time, int32(entry.Event))
+		}
+		for _, r := range moved {
+			note(entry.Time, int32(r.event.Index))
 		}
 	}
 }
@@ -62,13 +71,21 @@ func (w *switching) settle(until uint64) {
 	w.waiting = slices.Delete(w.waiting, 0, due)
 }
 
-func (w *switching) keeps(entry *perfdata.Entry) bool {
+// keepsEntry leaves a sample that reads counters to be judged for each of them.
+func (w *switching) keepsEntry(c *chunk, entry *perfdata.Entry) bool {
+	_, readsCounters := c.readings[entry.Offset]
+	return readsCounters || w.keeps(entry.Time, int32(entry.Event))
+}
+
+func (w *switching) keeps(time uint64, event int32) bool {
 	if w == nil {
 		return true
 	}
-	flips := w.flips.upTo(entry.Time)
-	if flips > 0 && w.flips[flips-1] == (step{entry.Time, int32(entry.Event)}) {
-		return w.KeepEnds
+	flips := w.flips.upTo(time)
+	for at := flips - 1; at >= max(flips-2, 0); at-- { // one sample's counters can switch on and off
+		if w.flips[at] == (step{time, event}) {
+			return w.KeepEnds
+		}
 	}
 	return w.isOn(flips)
 }

@@ -119,10 +119,9 @@ func (p *pass) take(batch *perfdata.Batch) {
 	if p.untimed {
 		p.timeByPosition(c)
 	}
-	if p.switching != nil {
+	if p.counters.read(c, p.Header); p.switching != nil {
 		p.switching.collect(c)
 	}
-	p.counters.read(c, p.Header)
 	if p.options.Stacks {
 		p.deferred.collect(c, p.Header)
 	}

@@ -95,7 +95,7 @@ func (w *Worker) decode(c *chunk, entry *perfdata.Entry) bool {
 		w.quality.malformed++
 		return false
 	}
-	if w.quality.Samples++; w.picky && (!w.wantsSample(s) || !w.switching.keeps(entry)) {
+	if w.quality.Samples++; w.picky && (!w.wantsSample(s) || !w.switching.keepsEntry(c, entry)) {
 		return false
 	}
 	w.time, w.context = entry.Time, w.cursor.At(s.Pid, s.Tid, entry.Time)
@@ -115,8 +115,9 @@ func (w *Worker) resolve(c *chunk, entry *perfdata.Entry, use func(*Sample)) {
 	if c.readings != nil {
 		if moved, found := c.readings[entry.Offset]; found {
 			for _, r := range moved {
-				s.Event, s.Period = r.event, r.delta
-				use(s)
+				if s.Event, s.Period = r.event, r.delta; w.switching.keeps(entry.Time, int32(r.event.Index)) {
+					use(s)
+				}
 			}
 			return
 		}

@@ -37,10 +37,12 @@ type Sampled struct {
 
 // Annotator makes the listings of one profile. It is safe for concurrent use.
 type Annotator struct {
-	profile *profile.Profile
-	header  *perfdata.Header
-	options Options
-	filter  profile.Filter
+	resolver *symbol.Resolver
+	header   *perfdata.Header
+	options  Options
+
+	// A peeker has none of these.
+	profile *profile.Tabulator
 	hits    map[Function][]hit
 	totals  []profile.Weight // by event, whatever the filter
 
@@ -56,24 +58,18 @@ type hit struct {
 	profile.Weight
 }
 
-// New sorts the samples that pass a filter by their functions.
-func New(p *profile.Profile, header *perfdata.Header, filter *profile.Filter, options Options) *Annotator {
-	a := &Annotator{
-		profile: p, header: header, options: options, filter: *filter, sources: sources{moved: options.Moved},
-		hits: map[Function][]hit{}, totals: make([]profile.Weight, len(header.Events)),
-	}
-	kept := make([]bool, len(p.Contexts))
-	for id := range p.Contexts {
-		context := &p.Contexts[id]
-		kept[id] = !filter.PicksThreads() || filter.KeepsThread(p.Comm(context), context.Pid, context.Tid)
-	}
+// New sorts the samples that a query keeps by their functions.
+func New(p *profile.Tabulator, header *perfdata.Header, options Options) *Annotator {
+	a := NewPeeker(p.Resolver, header, options)
+	a.profile, a.hits, a.totals = p, map[Function][]hit{}, make([]profile.Weight, len(header.Events))
 	var (
 		places  profile.PairSet // of a frame and an event
 		weights []profile.Weight
 	)
-	for _, sample := range p.Samples {
+	for i := range p.Samples {
+		sample := &p.Samples[i]
 		event := p.Contexts[sample.Context].Event
-		if a.totals[event].Add(sample.Weight); !kept[sample.Context] {
+		if a.totals[event].Add(sample.Weight); !p.Keeps(sample) {
 			continue
 		}
 		id, added := places.Intern(uint64(p.Stack(sample.Stack)[0]), uint64(event))
@@ -84,7 +80,7 @@ func New(p *profile.Profile, header *perfdata.Header, filter *profile.Filter, op
 	}
 	for id, pair := range places.Pairs() {
 		frame, place := &p.Frames[pair[0]], &p.Places[pair[0]]
-		if function, ok := FunctionAt(frame, place); ok && filter.KeepsPlace(frame, place) {
+		if function, ok := FunctionAt(frame, place); ok {
 			a.hits[function] = append(a.hits[function], hit{frame.Offset, int32(pair[1]), weights[id]})
 		}
 	}

@@ -41,7 +41,7 @@ func (a *Annotator) code(f Function) (*code, error) {
 	if f.Object.Kind == locate.KindKsymbol {
 		return a.bpfCode(f)
 	}
-	table := a.profile.Resolver.Table(f.Object)
+	table := a.resolver.Table(f.Object)
 	c := &code{
 		address: table.Address(f.Start), name: table.Targets(f.Version), unlinked: table.Unlinked(f.Symbol),
 		line: func(distance uint64) symbol.Line { return table.SourceLine(f.Start+distance, f.Version) },
@@ -196,7 +196,7 @@ func (a *Annotator) kernelName(address uint64) (name string, distance uint64) {
 	if covering == nil {
 		return "", 0
 	}
-	found, ok := a.profile.Resolver.Table(covering).Lookup(address, 0)
+	found, ok := a.resolver.Table(covering).Lookup(address, 0)
 	if !ok {
 		return "", 0
 	}

@@ -10,7 +10,7 @@ type Timing struct {
 
 // time sets the timings of a listing from the blocks of its first event.
 func (a *Annotator) time(l *Listing) {
-	blocks, _ := a.profile.Blocks(l.Events[0], &a.filter)
+	blocks, _ := a.profile.Blocks(l.Events[0])
 	// Where blocks overlap, an instruction goes with the one that ends soonest.
 	for _, b := range slices.Backward(blocks) {
 		function, _ := FunctionAt(b.End.Frame, b.End.Place)

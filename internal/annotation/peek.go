@@ -11,8 +11,8 @@ import (
 )
 
 // NewPeeker returns an annotator with no samples, for InstructionAt and SourceText.
-func NewPeeker(resolver *symbol.Resolver, header *perfdata.Header) *Annotator {
-	return New(&profile.Profile{Builder: new(profile.Builder), Resolver: resolver}, header, new(profile.Filter), Options{})
+func NewPeeker(resolver *symbol.Resolver, header *perfdata.Header, options Options) *Annotator {
+	return &Annotator{resolver: resolver, header: header, options: options, sources: sources{moved: options.Moved}}
 }
 
 // InstructionAt decodes the instruction at a frame, as if it lay at address zero. It has no bytes if the code was not found.
@@ -31,7 +31,7 @@ func (a *Annotator) InstructionAt(frame *profile.Frame, place *profile.Place) (i
 	if !named {
 		function.Start, function.End = frame.Offset, frame.Offset+longest
 	}
-	if kind, table := place.Object.Kind, a.profile.Resolver.Table(place.Object); named && (kind == locate.KindJIT || kind == locate.KindKsymbol) {
+	if kind, table := place.Object.Kind, a.resolver.Table(place.Object); named && (kind == locate.KindJIT || kind == locate.KindKsymbol) {
 		if c, err := a.code(function); err == nil {
 			machine, bytes = c.machine, c.bytes
 		}

@@ -151,7 +151,7 @@ func (s *sources) read(name string) (content []byte, modified time.Time, err err
 func (a *Annotator) SourceText(code *timeline.Object, line symbol.Line) (text, note string) {
 	built := a.header.ModTime
 	if code.Kind != locate.KindJIT {
-		built = builtAt(a.profile.Resolver.Table(code).Found)
+		built = builtAt(a.resolver.Table(code).Found)
 	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()

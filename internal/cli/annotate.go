@@ -110,7 +110,8 @@ func (f *annotateFlags) run(cmd *cobra.Command, r *perfdata.Reader) error {
 		return err
 	}
 	defer f.reading.finish(cmd, session)
-	job := annotateJob{annotateFlags: f, cmd: cmd, page: page, annotator: annotation.New(p, session.Header, &f.reading.filter, options), said: map[string]bool{}}
+	annotator := annotation.New(p.Tabulate(profile.Query{Filter: f.reading.filter}), session.Header, options)
+	job := annotateJob{annotateFlags: f, cmd: cmd, page: page, annotator: annotator, said: map[string]bool{}}
 	for _, group := range grouping(cmd.Flags(), f.group).Groups(p, session.Header.Events) {
 		if browses {
 			if function := job.firstFunction(group); function != nil {

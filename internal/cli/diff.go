@@ -208,7 +208,7 @@ func (f *diffFlags) differences(cmd *cobra.Command, files []*compared, events []
 		tables, blocks := make([]*profile.Table, len(files)), make([][]profile.Block, len(files))
 		for i, event := range row {
 			tables[i] = files[i].Table([]int32{int32(event.Index)})
-			blocks[i], _ = files[i].Blocks(int32(event.Index), &files[i].Filter)
+			blocks[i], _ = files[i].Blocks(int32(event.Index))
 		}
 		diffs = append(diffs, text.EventDiff{
 			Difference: profile.Differ(tables, alignments, files[0].plan.report.Relative), Name: row[0].Name,

@@ -176,7 +176,7 @@ func (f *flamegraphFlags) write(cmd *cobra.Command, events [][]*perfdata.Event, 
 		}
 	}
 	if f.source {
-		in.Source = annotation.New(in.Current.Profile, current.Header, &f.reading.filter, f.annotation.options).SourceText
+		in.Source = annotation.NewPeeker(in.Current.Resolver, current.Header, f.annotation.options).SourceText
 	}
 	notes := len(in.Current.Notes)
 	graph, err := web.New(in)

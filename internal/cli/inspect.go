@@ -36,7 +36,7 @@ func (f *inspectFlags) coversAll() bool { return f.dump || f.stats || f.tasks ||
 
 // show prints what the options ask for, and reports whether that is the command's whole result.
 func (f *inspectFlags) show(cmd *cobra.Command, r *perfdata.Reader) (done bool, err error) {
-	for _, filter := range []string{"time", "cpu", "comms", "pid", "tid", "dsos", "symbols"} {
+	for _, filter := range []string{"time", "cpu", "comms", "pid", "tid", "dsos", "symbols", "switch-on", "switch-off", "parallelism", "socket-filter"} {
 		if f.coversAll() && cmd.Flags().Changed(filter) {
 			notice(cmd, "--%s has no effect here: -D, --stats and --tasks cover every record", filter)
 		}

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/cpulist"
+	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/view/text"
 )
@@ -55,6 +57,16 @@ func (f *shapingFlags) plan(flags *pflag.FlagSet, p *tablePlan, in *recordings) 
 	}
 	if p.report.SortEvent = int(f.sortEvent); p.report.SortEvent >= len(in.Header.Events) {
 		return usagef("--group-sort-idx counts from 0, and the last of this recording's events is number %d", len(in.Header.Events)-1)
+	}
+	hasGroups := slices.ContainsFunc(in.Header.Events, func(e *perfdata.Event) bool { return e.GroupSize > 1 })
+	if grouping := p.report.Grouping; f.sortEvent > 0 && (grouping == text.GroupNone || grouping == text.GroupAsRecorded && !hasGroups) {
+		return usagef("--group-sort-idx orders events that are side by side; add --group")
+	}
+	if p.report.Blocks && p.grain.Traits.Has(profile.Circumstances) {
+		return usagef("--total-cycles goes with none of --latency, --parallelism and --socket-filter")
+	}
+	if in.reading.wall && p.grain.Traits.Has(profile.Parallelism) {
+		return usagef("latency and parallelism are about running threads, so they do not go with --wall")
 	}
 	if f.collapsed != nil && p.report.Mode.Has(profile.Branches|profile.Histories) {
 		return usagef("--ignore-callees is for stacks, not branches; add --no-branch-stack")

@@ -94,8 +94,8 @@ type Block struct {
 
 // Blocks returns, by object and address, the blocks of one event that are in named functions and pass the filter,
 // and the cycles of all of the event's runs.
-func (p *Profile) Blocks(event int32, filter *Filter) (blocks []Block, cycles uint64) {
-	places := map[FrameID]int{}
+func (t *Tabulator) Blocks(event int32) (blocks []Block, cycles uint64) {
+	p, places := t.Profile, map[FrameID]int{}
 	for i := range p.stretches {
 		s := &p.stretches[i]
 		context, end := &p.Contexts[s.context], p.site(p.ownSite(s.end))
@@ -103,7 +103,7 @@ func (p *Profile) Blocks(event int32, filter *Filter) (blocks []Block, cycles ui
 			continue
 		}
 		cycles += s.Cycles
-		if end.Symbol.Name == "" || !filter.KeepsThread(p.Comm(context), context.Pid, context.Tid) || !filter.KeepsPlace(end.Frame, end.Place) {
+		if end.Symbol.Name == "" || !t.keptContexts[s.context] || !t.Filter.KeepsPlace(end.Frame, end.Place) {
 			continue
 		}
 		if _, known := places[s.end]; !known {

@@ -24,9 +24,6 @@ func picks[T comparable](list []T, value T) bool {
 	return len(list) == 0 || slices.Contains(list, value)
 }
 
-// PicksThreads reports whether the filter looks at threads at all.
-func (f *Filter) PicksThreads() bool { return len(f.Comms) > 0 || f.PicksIDs() }
-
 // PicksIDs reports whether the filter needs a profile that keeps threads apart.
 func (f *Filter) PicksIDs() bool { return len(f.Pids)+len(f.Tids) > 0 }
 

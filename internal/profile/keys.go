@@ -124,9 +124,6 @@ func KeysNamed(names ...string) []*Key {
 	return keys
 }
 
-// ModeLetter returns perf's letter for a CPU mode.
-func ModeLetter(mode abi.CPUMode) byte { return modePrefix(&Value{Mode: mode})[1] }
-
 func objectValue(s Site, style Style) Value { return Value{Text: s.ObjectName(style.ObjectPaths)} }
 
 func symbolValue(s Site, style Style) Value {
@@ -142,6 +139,11 @@ func symbolValue(s Site, style Style) Value {
 		v.Number = s.Symbol.Start
 	}
 	return v
+}
+
+// Is reports whether a value of KeySymbol stands for the site's function, whichever way it spells the object.
+func (s Site) Is(function *Value) bool {
+	return s.Function(s.Depth) == function.Text && (symbolValue(s, Style{}) == *function || symbolValue(s, Style{ObjectPaths: true}) == *function)
 }
 
 // FunctionLabel spells the value of KeySymbol without its mode, and an unnamed one in few digits.

@@ -1,8 +1,6 @@
 package profile
 
 import (
-	"slices"
-
 	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/symbol"
@@ -115,23 +113,4 @@ func (p *Profile) unifyCopies() {
 			place.Symbol.Name = a.function(&Value{Scope: build(place.Object), Text: place.Symbol.Name})
 		}
 	}
-}
-
-// LastComm returns the name that a context's thread had in the end.
-func (p *Profile) LastComm(c *Context) string {
-	if p.lastComms != nil {
-		return p.lastComms[hostThread{c.Host, c.Tid}]
-	}
-	return p.Timeline.LastComm(c.Tid)
-}
-
-// Keeps reports whether the query keeps one of the profile's samples.
-func (t *Tabulator) Keeps(sample *Sample) bool {
-	_, kept := t.scopeOf(sample, t.Stack(sample.Stack))
-	return kept
-}
-
-// HasEvent reports whether any sample is of an event.
-func (p *Profile) HasEvent(event int) bool {
-	return slices.ContainsFunc(p.Contexts, func(c Context) bool { return int(c.Event) == event })
 }

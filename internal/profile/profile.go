@@ -148,3 +148,16 @@ func (p *Profile) Objects() []ObjectUse {
 	slices.SortStableFunc(used, func(a, b ObjectUse) int { return cmp.Compare(b.Sampled.Count, a.Sampled.Count) })
 	return used
 }
+
+// LastComm returns the name that a context's thread had in the end.
+func (p *Profile) LastComm(c *Context) string {
+	if p.lastComms != nil {
+		return p.lastComms[hostThread{c.Host, c.Tid}]
+	}
+	return p.Timeline.LastComm(c.Tid)
+}
+
+// HasEvent reports whether any sample is of an event.
+func (p *Profile) HasEvent(event int) bool {
+	return slices.ContainsFunc(p.Contexts, func(c Context) bool { return int(c.Event) == event })
+}

@@ -250,3 +250,9 @@ func (t *Tabulator) Site(row *Row) Site {
 	}
 	return t.lowest[row.site]
 }
+
+// Keeps reports whether the query keeps one of the profile's samples.
+func (t *Tabulator) Keeps(sample *Sample) bool {
+	_, kept := t.scopeOf(sample, t.Stack(sample.Stack))
+	return kept
+}

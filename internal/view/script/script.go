@@ -88,7 +88,7 @@ func Write(out io.Writer, session *analyze.Session, options *Options) (notes []s
 	if len(addresses) > 0 {
 		own.Filter.Symbols = nil // an addressPicker sees to them
 	}
-	peeker := annotation.NewPeeker(session.Resolver, session.Header)
+	peeker := annotation.NewPeeker(session.Resolver, session.Header, annotation.Options{})
 	err = session.Stream(out, options.Records, func(worker *analyze.Worker) (f analyze.Formatter) {
 		plain := &formatter{Options: &own, worker: worker, plans: plans, caches: make([]placeCache, len(caches)), onlyObjects: detail.OnlyObjects, peeker: peeker}
 		if f = plain; finish != nil {

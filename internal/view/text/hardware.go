@@ -117,7 +117,7 @@ func branchNote(ends *profile.BranchEnds) string {
 
 // appendBlocks appends, in place of a table's rows, the blocks of its first event, those with the most cycles first.
 func (t *table) appendBlocks(dst []byte) []byte {
-	blocks, cycles := t.Profile.Blocks(t.Events[0], &t.Filter)
+	blocks, cycles := t.Table.Blocks(t.Events[0])
 	var averages uint64
 	for i := range blocks {
 		averages += blocks[i].All.Average()

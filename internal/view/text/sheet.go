@@ -43,3 +43,12 @@ func (s *Sheet) Cell(row, column int) string {
 
 // Share returns a period as a percentage of the first event's.
 func (s *Sheet) Share(period uint64) float64 { return profile.Percent(period, s.Totals[0].Period) }
+
+// CellShare returns the percentage that a measure's cell stands for, in the first event. A count stands for its row's own period.
+func (s *Sheet) CellShare(row, column int) float64 {
+	measure, stat := &s.table.Layout.Shown[column], &s.Rows[row].Stats[0]
+	if measure.isCount {
+		return s.Share(stat.Period)
+	}
+	return profile.Percent(measure.Measure(stat), s.table.whole(measure, 0))
+}

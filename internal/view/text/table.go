@@ -209,14 +209,19 @@ func appendCell(dst []byte, text string, width int) []byte {
 	return pad.Spaces(append(dst, text...), width)
 }
 
+// whole is what a measure is a share of.
+func (t *table) whole(column *Column, event int) uint64 {
+	if column.isLatency {
+		return t.latencies[event]
+	}
+	return t.totals[event].Period
+}
+
 func (t *table) appendMeasure(dst []byte, at int, row *profile.Row) []byte {
 	column, room := &t.Layout.Shown[at], t.widths[at]*len(row.Stats)
 	var digits [32]byte
 	for event := range row.Stats {
-		value, whole := column.Measure(&row.Stats[event]), t.totals[event].Period
-		if column.isLatency {
-			whole = t.latencies[event]
-		}
+		value, whole := column.Measure(&row.Stats[event]), t.whole(column, event)
 		number, start, end := strconv.AppendUint(digits[:0], value, 10), "", ""
 		if !column.isCount {
 			number = appendPercent(digits[:0], value, whole)

@@ -166,11 +166,7 @@ func (p *tablePage) barShare(c *columns, row int) float64 {
 	if c.bar == 0 {
 		return 0
 	}
-	sheet, column := p.shown.sheet, &p.shown.report.Layout.Shown[c.sorted]
-	if column.Name == text.SampleCount {
-		return sheet.Share(sheet.Rows[row].Stats[0].Period)
-	}
-	return sheet.Share(column.Measure(&sheet.Rows[row].Stats[0]))
+	return p.shown.sheet.CellShare(row, c.sorted)
 }
 
 // addCells lays out a row or the heading.

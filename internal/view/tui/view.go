@@ -112,7 +112,7 @@ func (b *browser) newView(snapshot *Snapshot, stock *stock, c choice) *view {
 		v.ids[i] = string(id)
 	}
 	v.annotator = sync.OnceValue(func() *annotation.Annotator {
-		return annotation.New(snapshot.Profile, b.Header, &query.Filter, b.Annotation)
+		return annotation.New(v.table.Tabulator, b.Header, b.Annotation)
 	})
 	return v
 }
@@ -179,9 +179,7 @@ func (v *view) function(value *profile.Value) (best annotation.Function, found b
 	for id := range v.Places {
 		place := &v.Places[id]
 		for depth := range place.Inlined() + 1 {
-			inlined := depth < place.Inlined()
-			holds[id] = holds[id] || place.Function(depth) == value.Text && inlined == value.Inlined &&
-				(inlined || place.Symbol.Start == value.Number) && (place.ObjectName(false) == value.Scope || place.ObjectName(true) == value.Scope)
+			holds[id] = holds[id] || profile.Site{Frame: &v.Frames[id], Place: place, Depth: depth}.Is(value)
 		}
 		if function, named := annotation.FunctionAt(&v.Frames[id], place); named && holds[id] {
 			weights[function] = 0
