@@ -122,8 +122,10 @@ func (g *gathering) gather(from, to int) [][]start {
 			if !g.wantedFrames[stack[at]] {
 				continue
 			}
-			for _, frame := range stack[counted:at] {
-				depth += t.firstSite[frame+1] - t.firstSite[frame]
+			if at-counted <= len(stack)-at {
+				depth += t.countSites(stack[counted:at])
+			} else { // the other end is nearer
+				depth = g.firsts[i+1] - 1 - g.firsts[i] - t.countSites(stack[at:])
 			}
 			for _, site := range t.sites.of[t.firstSite[stack[at]]:t.firstSite[stack[at]+1]] {
 				if g.wantedSites[site] && (t.Children || site == own) {

@@ -112,11 +112,7 @@ func (c *charger) follow(chain []FrameID) {
 	for left > 0 && entered > 0 && c.chain[left-1] == chain[entered-1] {
 		left, entered = left-1, entered-1
 	}
-	kept := len(c.path)
-	for _, frame := range c.chain[:left] {
-		kept -= int(c.firstSite[frame+1] - c.firstSite[frame])
-	}
-	c.leave(kept)
+	c.leave(len(c.path) - int(c.countSites(c.chain[:left])))
 	for i := entered - 1; i >= 0; i-- {
 		for site, innermost := c.ownSite(chain[i]), c.firstSite[chain[i]]; site >= innermost; site-- {
 			row := c.row(c.sites.of[site])

@@ -66,12 +66,17 @@ func (f *Forest) sharedPaths() *paths {
 // pathFrames is the size of some samples' paths together.
 func (p *Profile) pathFrames(samples []Sample) (total int) {
 	for i := range samples {
-		stack := p.Stack(samples[i].Stack)
-		if total += len(stack); len(p.siteFrames) > len(p.Frames) {
-			for _, frame := range stack[1:] {
-				total += int(p.ownSite(frame) - p.firstSite[frame])
-			}
-		}
+		total += 1 + int(p.countSites(p.Stack(samples[i].Stack)[1:]))
 	}
 	return total
+}
+
+func (p *Profile) countSites(chain []FrameID) (count int32) {
+	if len(p.siteFrames) == len(p.Frames) {
+		return int32(len(chain))
+	}
+	for _, frame := range chain {
+		count += p.firstSite[frame+1] - p.firstSite[frame]
+	}
+	return count
 }

@@ -45,7 +45,7 @@ func Run(options Options, first *Snapshot) (err error) {
 	l.width, l.height = l.terminal.measure()
 	// A live profile is soon replaced, and the trees of a large one take memory that only a key should ask for.
 	if view := l.view; options.Updates == nil && options.Stacks && len(first.Samples) <= mostForeseen {
-		go func() { _ = guarded(view.foresee) }() // the job that needs the work meets the same failure
+		go func() { _ = guarded(func() { l.foresee(view) }) }() // the job that needs the work meets the same failure
 	}
 	return parallel.Guard(func() (err error) {
 		for !l.quits && err == nil {

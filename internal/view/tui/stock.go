@@ -2,6 +2,7 @@ package tui
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/profile"
@@ -9,13 +10,14 @@ import (
 
 // stock is the work that the views of one snapshot share.
 type stock struct {
-	tables    []stockedTable // the latest first; only for newView
+	mutex     sync.Mutex
+	tables    []stockedTable // the latest first
 	callTrees parallel.Memo[treeKey, *profile.CallTree]
 }
 
 type stockedTable struct {
 	of    choice
-	table *profile.Table
+	table func() *profile.Table
 }
 
 type treeKey struct {
@@ -26,20 +28,29 @@ type treeKey struct {
 // sums returns a table for a sheet to sort and cut. It is made only if no recent choice had the same samples.
 func (s *stock) sums(c choice, tabulate func() *profile.Table) *profile.Table {
 	const mostTables = 8
-	entry := stockedTable{of: choice{event: c.event, thread: c.thread, object: c.object, paths: c.paths}}
+	entry := stockedTable{choice{event: c.event, thread: c.thread, object: c.object, paths: c.paths}, sync.OnceValue(tabulate)}
+	s.mutex.Lock()
 	if at := slices.IndexFunc(s.tables, func(t stockedTable) bool { return t.of == entry.of }); at >= 0 {
 		entry = s.tables[at]
 		s.tables = slices.Delete(s.tables, at, at+1)
-	} else {
-		entry.table = tabulate()
 	}
 	s.tables = slices.Insert(s.tables[:min(len(s.tables), mostTables-1)], 0, entry)
-	return entry.table.Copy()
+	s.mutex.Unlock()
+	return entry.table().Copy()
 }
 
-// foresee does the work that the first unfolding and the flame graphs would wait for. It may run beside jobs.
-func (v *view) foresee() {
+// foresee does the slow work that the first keys may ask for. It may run beside jobs.
+func (b *browser) foresee(v *view) {
 	v.relatives(nil)
+	// A zoom takes time for the samples that it keeps, so those into the first row are the slow ones.
+	if len(v.sheet.Rows) > 0 {
+		first, byThread, byObject := v.subject(0), v.choice, v.choice
+		byThread.thread, byObject.object = first.thread, first.object
+		for _, c := range []choice{byThread, byObject} {
+			query, _ := c.applied(b.Query, b.Report)
+			v.sums(c, func() *profile.Table { return v.Tabulate(query).Table(v.group.Events) })
+		}
+	}
 	v.callTree(false)
 	v.callTree(true)
 }

@@ -91,16 +91,27 @@ export class Flame {
     const wanted = Math.max(scrollTop / rowHeight, this.#zoomed.depth) + clientHeight / rowHeight + 2;
     while (this.#rows.length < wanted && this.#addRow());
     this.#draw();
+    const unopened = [this.#roots[1]];
     const finish = () => {
-      const until = performance.now() + 5;
-      while (performance.now() < until && this.#addRow());
-      // The first row of the inverted graph is most of its work.
-      this.#timer = this.#addRow() ? setTimeout(finish) : setTimeout(() => this.#roots[1].children, 400);
+      let more = true;
+      for (const until = performance.now() + 5; more && performance.now() < until; ) more = this.#addRow() || this.#openNext(unopened);
+      if (more) this.#timer = setTimeout(finish);
       this.#fitExtent();
     };
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(finish, 100);
+    this.#timer = setTimeout(finish, 250);
     this.#fitExtent();
+  }
+
+  /**
+   * Works out one more box of the inverted graph, ahead of the key that asks for it. Reports whether any was left.
+   * @param {Box[]} unopened
+   */
+  #openNext(unopened) {
+    const box = unopened.pop();
+    const least = (this.#roots[1].weight.period * narrowestBox) / (this.#rows[0]?.[0].width ?? 0);
+    unopened.push(...(box?.children.filter((child) => child.weight.period >= least) ?? []));
+    return box !== undefined;
   }
 
   #fitExtent() {
