@@ -224,12 +224,14 @@ func TestAnotherUsersRecordingNeedsForce(t *testing.T) {
 func TestBuildIDList(t *testing.T) {
 	s := testenv.New(t)
 	const id = "0123456789abcdef"
-	program := s.Compile("nested", "gcc", "testdata/format/nested.c", "-Wl,--build-id=0x"+id, "-Wl,--no-as-needed", "-lresolv")
+	// Without the start files, not even its constructors run.
+	s.Run("gcc", "-shared", "-nostdlib", "-Wl,--build-id", "-o", "libidle.so", s.Write("idle.c", []byte("void idle(void) {}\n")))
+	program := s.Compile("nested", "gcc", "testdata/format/nested.c", "-Wl,--build-id=0x"+id, "-Wl,--no-as-needed", s.Path("libidle.so"))
 	formatRecord(s, "perfx", "file.data", "-e", "cpu-clock")
 	s.Write("pipe.data", []byte(s.Run("perfx", "record", "-q", "-e", "cpu-clock", "-o", "-", "--", program).Stdout))
 	for _, options := range []string{"-H -i file.data", "-i pipe.data"} {
 		got := formatComparable(s.Run("perfx", append([]string{"buildid-list"}, strings.Fields(options)...)...).Stdout)
-		if !slices.Contains(got, id+" "+program) || strings.Contains(strings.Join(got, " "), "libresolv") {
+		if !slices.Contains(got, id+" "+program) || strings.Contains(strings.Join(got, " "), "libidle") {
 			t.Errorf("%s must list the program, and not a library that never ran: %q", options, got)
 		}
 	}
