@@ -64,9 +64,6 @@ type Task struct {
 // Lost is PERF_RECORD_LOST, or PERF_RECORD_LOST_SAMPLES, which has no ID.
 type Lost struct{ ID, Count uint64 }
 
-// Throttle is PERF_RECORD_THROTTLE or PERF_RECORD_UNTHROTTLE.
-type Throttle struct{ Time, ID, StreamID uint64 }
-
 // Switch is PERF_RECORD_SWITCH, or PERF_RECORD_SWITCH_CPU_WIDE, which also names the other task.
 type Switch struct {
 	Out, Preempted     bool
@@ -182,13 +179,6 @@ func (l *Layout) Lost(record []byte) (lost Lost, ok bool) {
 	}
 	lost.Count = c.u64()
 	return lost, !c.short
-}
-
-// Throttle decodes the start or the end of throttling.
-func (l *Layout) Throttle(record []byte) (Throttle, bool) {
-	_, c := l.body(record)
-	throttle := Throttle{Time: c.u64(), ID: c.u64(), StreamID: c.u64()}
-	return throttle, !c.short
 }
 
 // Switch decodes either kind of context switch.

@@ -218,11 +218,11 @@ type Branches struct {
 
 // Branch mirrors struct perf_branch_entry.
 type Branch struct {
-	From, To                                   uint64
-	Mispredicted, Predicted, InTx, Aborted     bool
-	NotTaken                                   bool
-	Cycles                                     uint16
-	Type, Speculation, NewType, PrivilegeLevel uint8
+	From, To                               uint64
+	Mispredicted, Predicted, InTx, Aborted bool
+	NotTaken                               bool
+	Cycles                                 uint16
+	Type, Speculation, NewType             uint8
 }
 
 func (c *cursor) branches(options BranchSampleType) (b Branches) {
@@ -247,6 +247,6 @@ func (b *Branches) At(i int) Branch {
 		From: b.entries.At(i * 3), To: b.entries.At(i*3 + 1),
 		Mispredicted: f&1 != 0, Predicted: f&2 != 0, InTx: f&4 != 0, Aborted: f&8 != 0,
 		NotTaken: f>>33&1 != 0, Cycles: uint16(f >> 4), Type: uint8(f >> 20 & 15), Speculation: uint8(f >> 24 & 3),
-		NewType: uint8(f >> 26 & 15), PrivilegeLevel: uint8(f >> 30 & 7),
+		NewType: uint8(f >> 26 & 15),
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// parking waits for descriptors in Go's own poller. After each system call that may block, the runtime's monitor
-// thread wakes every 20 µs to see whether it has, which costs a reader that seldom wakes more than its samples do.
+// parking waits for descriptors in Go's own poller, for a reader that is Unhurried. Unlike sleepingPoll it holds no
+// thread and makes no call that may block, so the runtime's monitor thread stays asleep.
 type parking struct {
 	epoll   int
 	file    *os.File // of epoll, which Go's poller watches in turn

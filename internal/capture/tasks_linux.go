@@ -59,7 +59,7 @@ func (s *Stream) describeProcess(dst []byte, pid int) []byte {
 	if s.sampling.Unasked&EarlierMappings != 0 {
 		return dst
 	}
-	for mapping := range Mappings(running) {
+	for mapping := range mappingsOf(running) {
 		if mapping.Prot&abi.ProtExec != 0 || layout.Attr.Has(abi.AttrMmapData) {
 			mapping.Pid, mapping.Tid = process, int32(running)
 			dst = layout.AppendMmap(dst, mapping, s.Origin(process, process))
@@ -81,8 +81,8 @@ func (s *Stream) AppendThread(dst []byte, pid, tid, parent int32, name string) [
 // maxCommLength is the kernel's. Only the names of its own workers are longer in /proc.
 const maxCommLength = 15
 
-// Mappings lists what a task has mapped now, with the names that the kernel gives in its records.
-func Mappings(id int) iter.Seq[abi.Mmap] {
+// mappingsOf lists what a task has mapped now, with the names that the kernel gives in its records.
+func mappingsOf(id int) iter.Seq[abi.Mmap] {
 	return func(yield func(abi.Mmap) bool) {
 		text, _ := os.ReadFile(ProcPath(id, "maps"))
 		for line := range strings.Lines(string(text)) {

@@ -49,7 +49,7 @@ func FuzzTable(f *testing.F) {
 		if table == nil {
 			return
 		}
-		for listed := range table.Funcs() {
+		for listed := range table.all() {
 			pc := listed.Entry + (listed.End-listed.Entry)/2
 			if found, ok := table.Func(pc); ok && (pc < found.Entry || pc >= found.End) {
 				t.Errorf("%#x is not in %#x-%#x", pc, found.Entry, found.End)

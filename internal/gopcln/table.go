@@ -4,7 +4,6 @@
 package gopcln
 
 import (
-	"iter"
 	"sort"
 
 	"github.com/perfx/perfx/internal/cursor"
@@ -86,17 +85,6 @@ func (t *Table) Func(pc uint64) (Func, bool) {
 		return Func{}, false
 	}
 	return t.function(next - 1)
-}
-
-// Funcs yields every function in order of address.
-func (t *Table) Funcs() iter.Seq[Func] {
-	return func(yield func(Func) bool) {
-		for i := range t.count {
-			if f, ok := t.function(i); ok && !yield(f) {
-				return
-			}
-		}
-	}
 }
 
 func stringAt(table cursor.Cursor, offset uint32) []byte {

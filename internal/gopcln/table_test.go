@@ -2,6 +2,7 @@ package gopcln
 
 import (
 	"debug/elf"
+	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -106,7 +107,7 @@ func baseName(name string) string {
 func TestFuncsAndFrameSizes(t *testing.T) {
 	full, stripped := build(t, "go")
 	table, byName := open(t, stripped), map[string]Func{}
-	for f := range table.Funcs() {
+	for f := range table.all() {
 		byName[string(f.Name())] = f
 	}
 	file, err := elf.Open(full)
@@ -127,5 +128,16 @@ func TestFuncsAndFrameSizes(t *testing.T) {
 	}
 	if !exit.TopFrame() || !call.SPWrite() || main.TopFrame() || main.SPWrite() {
 		t.Error("the flags are misread")
+	}
+}
+
+// all yields every function in order of address.
+func (t *Table) all() iter.Seq[Func] {
+	return func(yield func(Func) bool) {
+		for i := range t.count {
+			if f, ok := t.function(i); ok && !yield(f) {
+				return
+			}
+		}
 	}
 }

@@ -191,6 +191,6 @@ func (f *File) readSection(header []byte) *Section {
 	s, r := &Section{file: f}, fields{f, header}
 	s.nameAt, s.Type, s.Flags = r.word(), elf.SectionType(r.word()), elf.SectionFlag(r.address())
 	s.Addr, s.Offset, s.Size = r.address(), r.address(), r.address()
-	s.Link, s.Info, s.Align, s.EntrySize = r.word(), r.word(), r.address(), r.address()
+	s.Link, s.Info, s.Align = r.word(), r.word(), r.address()
 	return s
 }

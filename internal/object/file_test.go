@@ -170,11 +170,7 @@ func FuzzParse(f *testing.F) {
 		for _, section := range file.Sections[:min(len(file.Sections), 64)] {
 			_, _ = section.Bytes()
 			file.At(section.Addr)
-			if address, ok := file.Address(section.Offset); ok {
-				if _, ok := file.Offset(address); !ok {
-					t.Errorf("offset %#x has address %#x, which has no offset", section.Offset, address)
-				}
-			}
+			file.Address(section.Offset)
 			if section.IsPLT() {
 				section.Stubs()
 			}

@@ -33,7 +33,6 @@ type Section struct {
 	Size       uint64 // as stored, before inflation
 	Link, Info uint32
 	Align      uint64
-	EntrySize  uint64
 
 	file    *File
 	nameAt  uint32

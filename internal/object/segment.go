@@ -21,16 +21,6 @@ func (f *File) Address(offset uint64) (address uint64, ok bool) {
 	return address, ok
 }
 
-// Offset converts a virtual address to a file offset.
-func (f *File) Offset(address uint64) (uint64, bool) {
-	for i := range f.Segments {
-		if p := &f.Segments[i]; address-p.Vaddr < p.Filesz {
-			return address - p.Vaddr + p.Off, true
-		}
-	}
-	return 0, false
-}
-
 // At returns the bytes from a virtual address to the end of its segment, or nil if the file has none there.
 func (f *File) At(address uint64) []byte {
 	for i := range f.Segments {

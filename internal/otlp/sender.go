@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// MaxRequest is the most bytes in a request before compression. The specification recommends it to both sides.
-const MaxRequest = 20 << 20
+// maxRequest is the most bytes in a request before compression. The specification recommends it to both sides.
+const maxRequest = 20 << 20
 
 // The pause after a failed attempt doubles from the first to the longest, and is then drawn from its upper half.
 const (
@@ -174,7 +174,7 @@ func (s *Sender) deliver(e entry) bool {
 	if _, err := os.Lstat(e.path); err != nil {
 		return true
 	}
-	compressed, _ := io.ReadAll(io.LimitReader(file, 2*MaxRequest)) // a short one fails its checksum
+	compressed, _ := io.ReadAll(io.LimitReader(file, 2*maxRequest)) // a short one fails its checksum
 	switch s.attempt(compressed, e.samples) {
 	case deferred:
 		return false
@@ -197,9 +197,9 @@ func inflate(compressed []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, err := io.ReadAll(io.LimitReader(reader, MaxRequest+1))
-	if len(plain) > MaxRequest {
-		return nil, fmt.Errorf("it has over %d bytes", MaxRequest)
+	plain, err := io.ReadAll(io.LimitReader(reader, maxRequest+1))
+	if len(plain) > maxRequest {
+		return nil, fmt.Errorf("it has over %d bytes", maxRequest)
 	}
 	return plain, err
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"testing"
+
+	"github.com/perfx/perfx/internal/abi"
 )
 
 func residentFileKB(t *testing.T) (size int) {
@@ -30,7 +32,7 @@ func TestMemoryDoesNotFollowFileSize(t *testing.T) {
 	if err := r.Each(func(*Batch) error { most = max(most, residentFileKB(t)); return nil }); err != nil {
 		t.Fatal(err)
 	}
-	if samples := r.Stats().Events[0].Samples; samples != 1_000_000 || most-before > 16<<10 {
+	if samples := r.Stats().Records[abi.RecordSample]; samples != 1_000_000 || most-before > 16<<10 {
 		t.Errorf("%d samples in 48 MB kept %d kB resident", samples, most-before)
 	}
 }

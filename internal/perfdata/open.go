@@ -150,6 +150,6 @@ func (r *Reader) readHeader() error {
 	h.applyGroups()
 	h.nameEvents()
 	r.sorter = newSorter(h)
-	r.stats.Events = make([]EventStats, len(h.Events))
+	r.stats.LostSamples = make([]uint64, len(h.Events))
 	return nil
 }

@@ -96,7 +96,7 @@ func (r *Reader) scan(data []byte, b *Batch) (size int, last []byte) {
 
 // scanSamples enters the run of samples at data[at:], and returns its end. Nearly all of a scan's time is spent here.
 func (r *Reader) scanSamples(data []byte, at int, b *Batch) int {
-	order, shapes, counts := r.header.Order, r.shapes, r.stats.Events
+	order, shapes := r.header.Order, r.shapes
 	entries, latest := b.Samples, b.MaxTime
 	for end := min(batchSize, len(data)-abi.HeaderSize+1); at < end; {
 		header := data[at : at+abi.HeaderSize]
@@ -120,7 +120,6 @@ func (r *Reader) scanSamples(data []byte, at int, b *Batch) int {
 			latest = max(latest, time)
 		}
 		entries = append(entries, Entry{time, uint32(at), uint16(event), uint16(abi.RecordSample)})
-		counts[event].Samples++
 		at += size
 	}
 	r.stats.Records[abi.RecordSample] += uint64(len(entries) - len(b.Samples))
@@ -137,7 +136,7 @@ func (r *Reader) enter(kind abi.RecordType, record []byte, at int, b *Batch) {
 		}
 		entry.Event, entry.Time, b.MaxTime = uint16(event), time, max(b.MaxTime, time)
 		if kind == abi.RecordLostSamples {
-			r.stats.Events[event].LostSamples += r.header.Order.Uint64(record[abi.HeaderSize:])
+			r.stats.LostSamples[event] += r.header.Order.Uint64(record[abi.HeaderSize:])
 		}
 	}
 	r.stats.Records[kind]++

@@ -7,9 +7,9 @@ import (
 
 // Stats says what a recording held, and what of it could not be read.
 type Stats struct {
-	Name    string             // of the input
-	Records [knownTypes]uint64 // by abi.RecordType
-	Events  []EventStats
+	Name        string             // of the input
+	Records     [knownTypes]uint64 // by abi.RecordType
+	LostSamples []uint64           // by event
 
 	Foreign      uint64 // simpleperf's own records
 	Unknown      uint64 // records of a type that no known recorder writes
@@ -27,9 +27,6 @@ type Stats struct {
 
 	last Damage
 }
-
-// EventStats is one event's share.
-type EventStats struct{ Samples, LostSamples uint64 }
 
 // Damage is a stretch that was skipped. Inside compressed data, Offset is that of the compressed record.
 type Damage struct {

@@ -22,7 +22,8 @@ func TestGoRulesAgreeWithDebugFrame(t *testing.T) {
 			defer file.Close()
 			m, _ := machinesOf(arch)
 			table, interpreter, compared := cfi.DebugFrame(file), new(cfi.Interpreter), 0
-			for f := range gopcln.Open(file).Funcs() {
+			functions := gopcln.Open(file)
+			for f, more := functions.Func(file.Section(".text").Addr); more; f, more = functions.Func(f.End) {
 				for pc := f.Entry; pc < f.End && !f.TopFrame(); pc += 4 {
 					size, ok := f.SPDelta(pc)
 					row := interpreter.Row(table, pc)

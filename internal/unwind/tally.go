@@ -29,8 +29,8 @@ func (t *Tally) Total() (total uint64) {
 	return total
 }
 
-// Poor reports whether so many stacks are truncated that the user should act.
-func (t *Tally) Poor() bool { return 100*t[Whole] < goodPercent*t.Total() }
+// isPoor reports whether so many stacks are truncated that the user should act.
+func (t *Tally) isPoor() bool { return 100*t[Whole] < goodPercent*t.Total() }
 
 // Summary gives the share of whole stacks and, if that is poor, the main cause and its fix. It is empty without stacks.
 func (t *Tally) Summary() string {
@@ -42,7 +42,7 @@ func (t *Tally) Summary() string {
 	text := fmt.Sprintf("%.1f%% of stacks are whole", float64(1000*t[Whole]/total)/10)
 	cause := Outcome(1 + slices.Index(t[1:], slices.Max(t[1:])))
 	switch {
-	case t.Poor():
+	case t.isPoor():
 		return fmt.Sprintf("%s. %d of %d are truncated because %s. To fix that, %s", text, t[cause], total, cause.Cause(), cause.Fix())
 	case t[FellBehind] > 0:
 		return fmt.Sprintf("%s. %d of %d are truncated because %s", text, t[FellBehind], total, FellBehind.Cause())

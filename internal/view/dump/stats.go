@@ -71,7 +71,7 @@ func (t *tally) print(out *bufio.Writer) {
 	}
 	share("UNKNOWN", stats.Unknown)
 	for i, e := range h.Events {
-		samples, lost := t.samples[i], stats.Events[i].LostSamples
+		samples, lost := t.samples[i], stats.LostSamples[i]
 		if samples+lost > 0 {
 			fmt.Fprintf(out, "%s stats:\n", safetext.Clean(e.Name))
 		}
