@@ -82,6 +82,11 @@ func (s *Session) Follow(how Following) error {
 func (f *follower) catchUp() error {
 	if f.Resolver.ReloadGenerated() {
 		f.fading.ForgetNames()
+		for _, worker := range f.workers {
+			if worker != nil && worker.summer != nil {
+				worker.forgetRecent()
+			}
+		}
 	}
 	err := f.flush(math.MaxUint64)
 	f.Timeline.Forget(f.latest - min(f.latest, liveHistory))
@@ -126,7 +131,7 @@ func (f *follower) sum(factor float64) (*profile.Profile, error) {
 	for _, worker := range f.workers {
 		if worker != nil && worker.summer != nil {
 			worker.samples.Reset()
-			worker.summer.reset()
+			worker.forgetRecent()
 		}
 	}
 	for _, context := range sum.Contexts {

@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/timeline"
 	"github.com/perfx/perfx/internal/unwind"
@@ -47,10 +48,31 @@ func (w *Worker) pushCallchain() (userFrames int, outcome unwind.Outcome) {
 				continue
 			}
 		}
-		w.push(space, address, mode, isReturn)
+		w.pushCaller(space, address, mode, isReturn)
 		isReturn = true
 	}
 	return userFrames, unwind.Whole
+}
+
+const callerBits = 11
+
+// recentCaller is the frame of an address in a space.
+type recentCaller struct {
+	address          uint64
+	space            timeline.Space
+	frame            profile.FrameID
+	mode             abi.CPUMode
+	isReturn, filled bool
+}
+
+// pushCaller is push for the outer frames of a stack, most of which the samples just before had too.
+func (w *Worker) pushCaller(space timeline.Space, address uint64, mode abi.CPUMode, isReturn bool) {
+	r, s := &w.callers[dense.Slot(address, callerBits)], &w.sample
+	if r.address != address || r.space != space || r.mode != mode || r.isReturn != isReturn || !r.filled {
+		r.frame = w.frame(space, address, mode, isReturn)
+		r.address, r.space, r.mode, r.isReturn, r.filled = address, space, mode, isReturn, !w.versioned
+	}
+	s.Stack, s.Addresses = append(s.Stack, r.frame), append(s.Addresses, address)
 }
 
 // pushUserEntry adds the first user frame of a callchain, and returns the space of the rest.
@@ -79,7 +101,7 @@ func (w *Worker) pushUnwound() (outcome unwind.Outcome) {
 		if i == 0 {
 			w.push(w.userSpace(address), address, abi.ModeUser, false)
 		} else {
-			w.push(w.context.User, address-1, abi.ModeUser, false) // the call itself, which is what perf prints
+			w.pushCaller(w.context.User, address-1, abi.ModeUser, false) // the call itself, which is what perf prints
 		}
 	}
 	return outcome

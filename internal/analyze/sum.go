@@ -5,7 +5,6 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/dense"
-	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/timeline"
@@ -87,6 +86,5 @@ func (m *summer) addFlat(c *chunk, entry *perfdata.Entry) {
 		return
 	}
 	m.resolve(c, entry, m.add)
-	timeless := m.mapping == nil || m.mapping.Object.Kind != locate.KindJIT // generated code may be replaced in place
-	*r = recentSample{s.IP, space, context, m.added, mode, timeless}
+	*r = recentSample{s.IP, space, context, m.added, mode, !m.versioned}
 }

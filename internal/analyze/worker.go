@@ -43,8 +43,11 @@ type Worker struct {
 	tracing    *tracing // once it has met a tracepoint
 
 	// The last mapping that was found: the next address is most often in it too.
-	space   timeline.Space
-	mapping *timeline.Mapping
+	space     timeline.Space
+	mapping   *timeline.Mapping
+	versioned bool // its code may be replaced in place
+
+	callers [1 << callerBits]recentCaller
 }
 
 func newWorker(s *Session) *Worker {
@@ -156,9 +159,7 @@ func (w *Worker) spaceOf(mode abi.CPUMode) timeline.Space {
 
 func (w *Worker) frame(space timeline.Space, address uint64, mode abi.CPUMode, isReturn bool) profile.FrameID {
 	if w.space != space || w.mapping == nil || !w.mapping.Contains(address) {
-		if w.space, w.mapping = space, space.Find(address); w.mapping != nil && (w.expected.Inlines || w.expected.Lines) {
-			w.prefetch(w.mapping.Object)
-		}
+		w.enter(space, space.Find(address))
 	}
 	m, version := w.mapping, uint32(0)
 	if m == nil {
@@ -167,10 +168,25 @@ func (w *Worker) frame(space timeline.Space, address uint64, mode abi.CPUMode, i
 	if w.expected.OnlyObjects {
 		return w.samples.Intern(0, m.Object.ID, 0, mode, false)
 	}
-	if m.Object.Kind == locate.KindJIT {
+	if w.versioned {
 		version = w.Resolver.Version(m.Object, address, w.time)
 	}
 	return w.samples.Intern(m.Offset(address), m.Object.ID, version, mode, isReturn)
+}
+
+func (w *Worker) enter(space timeline.Space, m *timeline.Mapping) {
+	w.space, w.mapping = space, m
+	w.versioned = m != nil && m.Object.Kind == locate.KindJIT && !w.expected.OnlyObjects && w.Resolver.HasVersions(m.Object)
+	if m != nil && (w.expected.Inlines || w.expected.Lines) {
+		w.prefetch(m.Object)
+	}
+}
+
+// forgetRecent is called when a summing worker's builder, or a table of generated code, has been replaced.
+func (w *Worker) forgetRecent() {
+	w.summer.reset()
+	w.mapping = nil
+	clear(w.callers[:])
 }
 
 func (w *Worker) push(space timeline.Space, address uint64, mode abi.CPUMode, isReturn bool) {

@@ -16,6 +16,12 @@ type jitIndex struct {
 	timed         bool // the dump's times are on the recording's clock
 }
 
+// HasVersions reports whether Version may be other than 0 for an object of generated code.
+func (r *Resolver) HasVersions(object *timeline.Object) bool {
+	x, ok := r.Table(object).index.(*jitIndex)
+	return ok && x.dump != nil
+}
+
 // Version returns which jitdump load covered an address of generated code at a time, or 0 if none did.
 func (r *Resolver) Version(object *timeline.Object, address, time uint64) uint32 {
 	if object.Kind != locate.KindJIT {
