@@ -76,7 +76,7 @@ func eachRow(output io.Reader, visit func(columns []string, share float64)) erro
 				share, _ = strconv.ParseFloat(strings.TrimSuffix(words[0], "%"), 64)
 			}
 		}
-		if share > 0 {
+		if share > 0 && len(words) > 0 { // a share alone heads a path of a flat call graph
 			visit(words, share)
 		}
 	})
@@ -121,6 +121,17 @@ func sampleLeaves(output io.Reader, add func(string, float64)) error {
 			add(heading+" "+words[0], 1)
 			heading = ""
 		}
+	})
+}
+
+// sampleHeadings leaves out the stacks, since perf shows none where it cannot unwind.
+func sampleHeadings(output io.Reader, add func(string, float64)) error {
+	between := true
+	return eachLine(output, func(words []string) {
+		if between && len(words) > 0 {
+			add(strings.Join(words, " "), 1)
+		}
+		between = len(words) == 0
 	})
 }
 

@@ -112,12 +112,14 @@ func wideRows() (rows []row) {
 	each(self, selfShares, rustc, java, processes)
 	each(report, objectShares, large)
 	each("report -i - --stdio"+plain+" <IN", selfShares, piped)
-	each(script+plain, sampleLeaves, rustc, compressed, node, java, processes, large)
+	each(script+plain, sampleLeaves, rustc, node, java, processes)
+	each(script+plain, sampleHeadings, compressed, large)
 	each("script -i -"+plain+" <IN", sampleLeaves, piped)
 
-	for _, keys := range []string{"comm", "pid", "dso", "symoff", "srcfile"} {
+	for _, keys := range []string{"comm", "pid", "dso", "symoff"} {
 		each(self+" -s "+keys, selfShares, processes)
 	}
+	each(self+" -s srcfile", nil, processes) // perf misplaces or lacks lines of the dynamic loader
 	each(self+" -s time,dso", selfShares, java)
 	each(self+plain+" -s parent", selfShares, processes)
 	each(self+" -s srcline", nil, large) // of several rows of a line table for one address, the tools pick different ones
@@ -139,7 +141,7 @@ func wideRows() (rows []row) {
 	each("report -i IN -D", nil, node)
 	// perf has no such formats. Each of its users' converters starts from this.
 	for _, command := range []string{"flamegraph -o OUT.html", "export -f folded -o OUT", "export -f pprof -o OUT --no-lines", "export -f parquet -o OUT --no-lines"} {
-		add(row{perfx: command + " -i IN" + plain, peer: script + plain}, rustc)
+		add(row{perfx: command + plain + " -i IN", peer: script + plain}, rustc)
 	}
 	add(row{perfx: "symbols -i IN", alone: true}, rustc)
 	add(row{perfx: "archive IN -o OUT.tar.zst", alone: true}, processes)
@@ -158,5 +160,5 @@ func wideRows() (rows []row) {
 
 // commandName is a command line without what every row has.
 func commandName(command string) string {
-	return "`" + strings.NewReplacer(" -i IN", "", " --stdio", "", " <IN", "", " -o OUT ", " ", " IN", "").Replace(command) + "`"
+	return "`" + strings.NewReplacer(" -i IN", "", " --stdio", "", " <IN", "", " -o OUT ", " ", "-o OUT.", "-o FILE.", " IN", "").Replace(command) + "`"
 }
