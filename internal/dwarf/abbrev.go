@@ -29,6 +29,7 @@ const (
 	atSpecification
 	atCallFile
 	atCallLine
+	atDeclLine
 	atLineTable
 	atCompileDir
 	atStringOffsetsBase
@@ -60,6 +61,8 @@ func attributeOf(code uint64) attribute {
 		return atCallFile
 	case 0x59:
 		return atCallLine
+	case 0x3b:
+		return atDeclLine
 	case 0x10:
 		return atLineTable
 	case 0x1b:

@@ -11,6 +11,7 @@ const (
 type Call struct {
 	Name        []byte // as in the source
 	LinkageName []byte // mangled; nil if the compiler gave none
+	Start       int    // the line on which the function is declared; zero if unknown
 
 	unit       *unit
 	file, line uint32
@@ -55,7 +56,7 @@ func (d *Data) Inlines(address uint64) []Call {
 	for i, _ := b.spans.last(address); ; i = b.scopes[i].parent {
 		s := &b.scopes[i]
 		call := Call{unit: u, file: s.file, line: s.line}
-		call.Name, call.LinkageName = u.functions.unit.names(s.offset)
+		call.Name, call.LinkageName, call.Start = u.functions.unit.names(s.offset)
 		if calls = append(calls, call); i == 0 {
 			return calls
 		}
@@ -167,8 +168,8 @@ func (u *unit) readBody(function uint64) *body {
 	}
 }
 
-// names follows an entry to the abstract instance and the declaration that it stands for, which hold the names.
-func (u *unit) names(offset uint64) (name, linkageName []byte) {
+// names follows an entry to the abstract instance and the declaration that it stands for, which hold the names and the first line.
+func (u *unit) names(offset uint64) (name, linkageName []byte, start int) {
 	var e entry
 	for hops := 0; u != nil && hops < maxNameHops && (name == nil || linkageName == nil); hops++ {
 		c := u.entries.At(offset)
@@ -185,11 +186,14 @@ func (u *unit) names(offset uint64) (name, linkageName []byte) {
 		if linkageName == nil {
 			linkageName = u.text(e[atLinkageName])
 		}
+		if start == 0 {
+			start = int(uint32(e[atDeclLine].number))
+		}
 		if e[atOrigin].present() {
 			u, offset = u.follow(e[atOrigin])
 		} else {
 			u, offset = u.follow(e[atSpecification])
 		}
 	}
-	return name, linkageName
+	return name, linkageName, start
 }

@@ -44,14 +44,16 @@ func (a *Alignment) MatchLines(baseline, other *Profile, style Style) {
 			continue
 		}
 		mark := landmark{doubt: notSampled}
-		if old := olds[function{a.object(object), a.function(&Value{Scope: object, Text: place.Symbol.Name})}]; old != nil {
-			offset, doubt := uint64(0), byFirstLine
-			if old.Symbol.End-old.Symbol.Start == place.Symbol.End-place.Symbol.Start {
-				if offset, doubt = frame.Offset-place.Symbol.Start, bySameCode; frame.Return {
-					offset = max(offset, 1) - 1
-				}
+		switch old := olds[function{a.object(object), a.function(&Value{Scope: object, Text: place.Symbol.Name})}]; {
+		case old == nil:
+		case old.size() == place.size():
+			offset := frame.Offset - place.Symbol.Start
+			if frame.Return {
+				offset = max(offset, 1) - 1
 			}
-			mark = landmark{baseline.linesIn(old, offset), other.linesIn(place, offset), doubt}
+			mark = landmark{baseline.linesIn(old, offset), other.linesIn(place, offset), bySameCode}
+		default:
+			mark = landmark{baseline.firstLine(old), other.firstLine(place), byFirstLine}
 		}
 		for _, line := range place.Calls {
 			text, former := FormatLine(line, style.SourcePaths), mark.former(line, style)
@@ -67,6 +69,16 @@ func (p *Profile) linesIn(place *Place, offset uint64) []symbol.Line {
 	lines := p.Resolver.Table(place.Object).Lines(place.Symbol.Start+offset, 0)
 	slices.Reverse(lines)
 	return lines
+}
+
+func (p *Place) size() uint64 { return p.Symbol.End - p.Symbol.Start }
+
+// firstLine returns the line on which a place's function starts, or nothing. Its first instruction may be of a later one.
+func (p *Profile) firstLine(place *Place) []symbol.Line {
+	if lines := p.linesIn(place, 0); len(lines) > 0 && lines[0].Start > 0 {
+		return []symbol.Line{{File: lines[0].File, Line: lines[0].Start}}
+	}
+	return nil
 }
 
 // former moves a line by as much as the landmark has moved in the line's file.

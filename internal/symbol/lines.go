@@ -19,7 +19,7 @@ type Line struct {
 	Function string
 	File     string // as full a path as the compiler recorded
 	Line     int
-	Start    int    // the line on which the function starts; known only for Go
+	Start    int    // the line on which the function starts; zero if unknown
 	MD5      []byte // of the file's content, if the compiler recorded it
 }
 
@@ -97,7 +97,7 @@ func (t *Table) dwarfChain(offset uint64, version uint32, withLines bool) []Line
 	lines := make([]Line, max(len(calls), 1))
 	lines[0] = innermost
 	for i := range calls {
-		lines[i].Function = t.callName(&calls[i])
+		lines[i].Function, lines[i].Start = t.callName(&calls[i]), calls[i].Start
 		if withLines && i+1 < len(calls) {
 			lines[i+1] = lineAt(calls[i].Site())
 		}
