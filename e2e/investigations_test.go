@@ -13,8 +13,14 @@ func TestTemplatesAreReadable(t *testing.T) {
 	t.Parallel()
 	s := testenv.New(t)
 	program := s.Compile("templates", "g++", "testdata/investigations/templates.cc", "-O2", "-g")
+	bare := s.Compile("bare", "g++", "testdata/investigations/templates.cc", "-O2")
+	wantInSummary(t, s.Run("perfx", "profile", "-e", "cpu-clock:u", bare).Stdout, `bare has no line table`)
 	wantInSummary(t, s.Run("perfx", "profile", "-e", "cpu-clock:u", program).Stdout,
-		`% Indexer::fill templates`, `Hottest call paths [\d.]+% UniqueList::add ← Indexer::fill ← main`)
+		`% Indexer::fill templates`, `Hottest call paths [\d.]+% UniqueList::add ← Indexer::fill ← main`, `function name Next`)
+	p := newPane(t, s, "perfx report")
+	p.await(`\[\.\] Indexer::fill`)
+	p.press("g")
+	p.await("▏Indexer::fill")
 	if near := s.Try("perfx", "annotate", "fill").Stderr; !strings.HasSuffix(near, "with samples: Indexer::fill\n") {
 		t.Errorf("the hint is %q", near)
 	}
@@ -69,9 +75,10 @@ func TestProfileSaysWhatGoroutinesHide(t *testing.T) {
 	testenv.Root(t)
 	s := testenv.New(t)
 	program := s.Compile("parked", "go", "testdata/investigations/parked.go")
-	wantInSummary(t, s.Run("perfx", "profile", program).Stdout, `blocks no thread`, `go tool trace`)
-	wantInSummary(t, s.Run("perfx", "profile", "--off-cpu", program).Stdout, `blocks no thread`, `perfx report --wall -x -p goexit`)
-	rows := s.Run("perfx", "report", "--wall", "-x", "-p", "goexit", "-g", "none", "-q").Stdout
+	wantInSummary(t, s.Run("perfx", "profile", program).Stdout, `blocks no thread`, `goroutine profile`)
+	wantInSummary(t, s.Run("perfx", "profile", "--off-cpu", program).Stdout, `blocks no thread`, `perfx report --wall -x -p 'goexit\\b'`,
+		`Hottest call paths in goroutines .*\[blocked\] ← … ← syscall.Nanosleep ← main.inKernel`)
+	rows := s.Run("perfx", "report", "--wall", "-x", "-p", `goexit\b`, "-g", "none", "-q").Stdout
 	if first, _, _ := strings.Cut(rows, "main.inKernel"); first == rows || strings.Contains(first, "main.onTimer") || strings.Contains(rows, "runtime.sysmon") {
 		t.Errorf("want the system call, before the timer and without idle threads, in\n%s", rows)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/recorder"
@@ -24,6 +26,8 @@ const (
 	fewSamples = 300
 	// A workload that is on a CPU for less than this part of its run is mostly waiting.
 	waitingShare = 0.5
+	// goroutineRoot matches the outermost frame of every goroutine, and none of the scheduler's, such as goexit0.
+	goroutineRoot = `goexit\b`
 )
 
 type profileFlags struct {
@@ -82,8 +86,11 @@ func (f *profileFlags) summarize(cmd *cobra.Command, r *perfdata.Reader, result 
 	s := summary.Summary{Title: profileTitle(session.Header, result)}
 	s.Width, _, _ = term.GetSize(int(os.Stdout.Fd()))
 	s.Quality = slices.Concat(f.quality, f.judgeWaiting(p, session.Header, result), judgeProfile(p, result), session.Resolver.Finder.Warnings())
+	if reading.wall && runsGo(p) && !result.UserOnly {
+		s.Goroutines = regexp.MustCompile(goroutineRoot)
+	}
 	if result.Samples > 0 {
-		s.Next = nextSteps(f.options.Output, reading.wall, runsGo(p) && !result.UserOnly)
+		s.Next = nextSteps(f.options.Output, reading.wall, s.Goroutines != nil)
 		if page, err := writePageBeside(cmd, f.options.Output, reading.wall); err != nil {
 			notice(cmd, "there is no flame graph: %v", err)
 		} else {
@@ -116,7 +123,25 @@ func judgeProfile(p *profile.Profile, result *recorder.Result) (notes []string) 
 	if len(p.Samples) > 0 {
 		notes = append(notes, cmp.Or(nameGap(p), "at least 99% of the samples have a function name"))
 	}
+	if object := hottestWithoutLines(p); object != "" {
+		notes = append(notes, object+" has no line table, so its source lines and inlined functions are missing; build it with -g, or install its debug package")
+	}
 	return notes
+}
+
+// hottestWithoutLines names the object of the hottest function, if that is in a program or library and has no source line.
+func hottestWithoutLines(p *profile.Profile) string {
+	table := p.Tabulate(profile.Query{Keys: profile.KeysNamed(profile.KeySymbol)}).Table([]int32{0})
+	if table.Sort(profile.Criterion{Measure: func(s *profile.Stat) uint64 { return s.Period }}); len(table.Rows) == 0 {
+		return ""
+	}
+	site := table.Site(&table.Rows[0])
+	object := site.Place.Object
+	if object == nil || object.Kind != locate.KindFile || site.Symbol.Name == "" || strings.HasSuffix(site.Symbol.Name, "@plt") ||
+		p.Resolver.Table(object).SourceLine(site.Offset, site.Version).File != "" {
+		return ""
+	}
+	return object.ShortName
 }
 
 // judgeWaiting says when the time that the user is looking for may not be in the profile.
@@ -133,8 +158,8 @@ func (f *profileFlags) judgeWaiting(p *profile.Profile, header *perfdata.Header,
 		notes = append(notes, fmt.Sprintf("it ran on a CPU for only %.0f%% of the time, so it mostly waited, or the machine was busy; add --off-cpu to see which, and where", 100*busy))
 	}
 	if runsGo(p) {
-		notes = append(notes, "a goroutine that waits for a mutex, a channel, a timer or the network blocks no thread, so --off-cpu shows only idle threads for it; "+
-			"'go tool trace' has those waits, and --off-cpu has the ones in files, other system calls and C")
+		notes = append(notes, "a goroutine that waits for a mutex, a channel, a timer or the network blocks no thread, so --off-cpu sees only "+
+			"the waits in files, other system calls and C; Go's goroutine profile (/debug/pprof/goroutine) shows the rest")
 	}
 	return notes
 }
@@ -157,8 +182,8 @@ func nextSteps(path string, wall, goroutines bool) []summary.Step {
 		{Command: "perfx report" + input + " -g none -s srcline", Purpose: "source lines, with what they call"},
 		{Command: "perfx annotate" + input + " --percent-limit 5", Purpose: "the hottest instructions"},
 	}
-	if wall && goroutines {
-		steps = slices.Insert(steps, 0, summary.Step{Command: "perfx report" + input + " --wall -x -p goexit", Purpose: "the same without Go's idle threads"})
+	if goroutines {
+		steps = slices.Insert(steps, 0, summary.Step{Command: "perfx report" + input + " --wall -x -p '" + goroutineRoot + "'", Purpose: "the same without Go's idle threads"})
 	}
 	if wall {
 		steps = slices.Insert(steps, 0, summary.Step{Command: "perfx report" + input + " --wall", Purpose: "running and waiting time together"})

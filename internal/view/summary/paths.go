@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,14 +20,18 @@ const (
 )
 
 // pathSums adds up call paths as they are shown: from the leaf, with each function once, and of the kernel's only the leaf.
-// What a standard library inlines is left out, so that a path reaches the program's own code.
+// A standard library's plumbing is left out, so that a path reaches the program's own code.
 type pathSums struct {
 	forest  *profile.Forest
 	periods map[string]uint64
 }
 
-func (p *page) paths() {
-	table := p.table(false, profile.KeySymbol)
+func (p *page) paths(goroutines *regexp.Regexp) {
+	heading, query := "Hottest call paths", profile.Query{}
+	if goroutines != nil && len(p.table(query, profile.KeyComm).Rows) == 1 { // other commands may not be in Go
+		heading, query = heading+" in goroutines", profile.Query{Parent: goroutines, OnlyParents: true}
+	}
+	table := p.table(query, profile.KeySymbol)
 	rows := p.leading(table, mostFunctions)
 	sums := pathSums{periods: map[string]uint64{}, forest: table.Forest(rows, profile.TreeOptions{
 		Keys: profile.KeysNamed(profile.KeySymbol), Threshold: branchPercent, Whole: p.total,
@@ -44,7 +49,7 @@ func (p *page) paths() {
 	for i, path := range paths[:min(len(paths), mostPaths)] {
 		percent := p.percent(sums.periods[path])
 		if i == 0 {
-			p.heading("Hottest call paths")
+			p.heading(heading)
 		} else if percent < leastPercent {
 			break
 		}
@@ -61,7 +66,7 @@ func (s *pathSums) add(node *profile.Node, path []string) {
 			name = fit(profile.NameByObject(value.Scope), pathNameWidth)
 		}
 		switch {
-		case value.Inlined && isStandard(value.Text):
+		case value.Inlined && isStandard(value.Text), len(path) > 0 && isGoPlumbing(value.Text):
 		case len(path) > 0 && value.Mode.IsKernel(), slices.Contains(path, name):
 			path = elide(path)
 		case len(path) >= pathLength:
@@ -83,6 +88,11 @@ func (s *pathSums) add(node *profile.Node, path []string) {
 func isStandard(function string) bool {
 	namespace, _, found := strings.Cut(strings.TrimLeft(function, "<"), "::")
 	return found && slices.Contains([]string{"std", "__gnu_cxx", "core", "alloc"}, namespace)
+}
+
+func isGoPlumbing(function string) bool {
+	return slices.ContainsFunc([]string{"internal/runtime/", "internal/poll.", "syscall.Syscall", "syscall.RawSyscall"},
+		func(prefix string) bool { return strings.HasPrefix(function, prefix) })
 }
 
 // elide ends a path with the mark of functions left out.

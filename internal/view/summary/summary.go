@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -27,10 +28,12 @@ const (
 
 // Summary is what the profile itself does not say.
 type Summary struct {
-	Title   string
-	Width   int // of the terminal; zero if there is none
-	Quality []string
-	Next    []Step
+	Title string
+	Width int // of the terminal; zero if there is none
+	// Goroutines, if not nil, matches the frame at the root of each one's stack. The paths then leave out other threads.
+	Goroutines *regexp.Regexp
+	Quality    []string
+	Next       []Step
 }
 
 // Step is a command that the user may want next.
@@ -48,12 +51,12 @@ type page struct {
 func (s *Summary) Write(out io.Writer, p *profile.Profile) error {
 	page := &page{profile: p, width: min(max(cmp.Or(s.Width, widest), narrowest), widest)}
 	page.paragraph("", s.Title)
-	if functions := page.table(true, profile.KeySymbol); len(functions.Rows) > 0 {
+	if functions := page.table(profile.Query{Children: true}, profile.KeySymbol); len(functions.Rows) > 0 {
 		page.heading("Where the time went")
 		page.shares("Commands", profile.KeyComm)
 		page.shares("Objects", profile.KeyObject)
 		page.functions(functions)
-		page.paths()
+		page.paths(s.Goroutines)
 	}
 	page.heading("Quality")
 	for _, text := range s.Quality {
@@ -62,20 +65,30 @@ func (s *Summary) Write(out io.Writer, p *profile.Profile) error {
 	if len(s.Next) > 0 {
 		page.heading("Next")
 	}
-	width := 0
-	for _, step := range s.Next {
-		width = max(width, utf8.RuneCountInString(step.Command))
-	}
-	for _, step := range s.Next {
-		fmt.Fprintf(page, "  %-*s  # %s\n", width, safetext.Clean(step.Command), step.Purpose)
-	}
+	page.steps(s.Next)
 	_, err := io.WriteString(out, page.String())
 	return err
 }
 
+// steps puts each purpose beside its command or, if they do not all fit, above it. Either way they can be pasted.
+func (p *page) steps(steps []Step) {
+	commands, purposes := 0, 0
+	for _, step := range steps {
+		commands, purposes = max(commands, utf8.RuneCountInString(step.Command)), max(purposes, len(step.Purpose))
+	}
+	for _, step := range steps {
+		if command := safetext.Clean(step.Command); len("    # ")+commands+purposes <= p.width {
+			fmt.Fprintf(p, "  %-*s  # %s\n", commands, command, step.Purpose)
+		} else {
+			fmt.Fprintf(p, "  # %s\n  %s\n", step.Purpose, command)
+		}
+	}
+}
+
 // table returns the rows of one key, with the most samples of their own first.
-func (p *page) table(children bool, key string) *profile.Table {
-	table := p.profile.Tabulate(profile.Query{Keys: profile.KeysNamed(key), Children: children}).Table([]int32{0})
+func (p *page) table(query profile.Query, key string) *profile.Table {
+	query.Keys = profile.KeysNamed(key)
+	table := p.profile.Tabulate(query).Table([]int32{0})
 	table.Sort(
 		profile.Criterion{Measure: func(s *profile.Stat) uint64 { return s.Period }},
 		profile.Criterion{Measure: func(s *profile.Stat) uint64 { return s.Children }},
@@ -90,7 +103,7 @@ func (p *page) percent(period uint64) float64 {
 
 // leading returns the first rows of a table that are worth a line. The very first always is.
 func (p *page) leading(table *profile.Table, most int) []profile.Row {
-	n := 1
+	n := min(1, len(table.Rows))
 	for n < min(most, len(table.Rows)) && p.percent(table.Rows[n].Stats[0].Period) >= leastPercent {
 		n++
 	}
@@ -99,7 +112,7 @@ func (p *page) leading(table *profile.Table, most int) []profile.Row {
 
 // shares lists the largest values of a key, unless one has everything.
 func (p *page) shares(title, key string) {
-	table := p.table(false, key)
+	table := p.table(profile.Query{}, key)
 	var parts []string
 	for _, row := range p.leading(table, mostShares) {
 		parts = append(parts, fmt.Sprintf("%s %.1f%%", fit(table.Value(&row, 0).Text, objectWidth), p.percent(row.Stats[0].Period)))

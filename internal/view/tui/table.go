@@ -187,6 +187,8 @@ func (p *tablePage) addCells(l *line, c *columns, share float64, cell func(at in
 				text = name
 			}
 			l.add(p.nameIn(text, l.room), s)
+		case at == len(c.widths)-1 && p.shown.report.Layout.Shown[at].Name == profile.KeyLine: // FUNCTION+OFFSET, where there is no line
+			l.add(p.nameIn(text, l.room), s)
 		case at == len(c.widths)-1:
 			l.add(scrolled(text, p.left), s)
 		default:
