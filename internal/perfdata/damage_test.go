@@ -53,7 +53,7 @@ func TestCorruptionIsNeverSilent(t *testing.T) {
 				t.Errorf("seed %d: damage was read as data: %+v", seed, found.Stats)
 			case found.Partial():
 			case len(found.samples) != len(samples) || !cmp.Equal(found.Features, want.Features) ||
-				!slices.EqualFunc(found.Header.Events, want.Header.Events, func(a, b *Event) bool { return a.Attr == b.Attr && a.Name == b.Name }):
+				!slices.EqualFunc(found.Events, want.Events, func(a, b *Event) bool { return a.Attr == b.Attr && a.Name == b.Name }):
 				t.Errorf("seed %d: the result changed silently", seed)
 			}
 		}
@@ -88,7 +88,7 @@ func TestPerfFileThatWasNeverFinished(t *testing.T) {
 	file := unsealed(sealed)[:whole.DataOffset+whole.DataSize-sealSize-5]
 	clear(file[48:56]) // the data's size
 	found := mustRead(t, file)
-	if !found.Unfinished || !slices.Equal(found.samples, samples[:299]) || found.Header.Events[0].Name == "" {
+	if !found.Unfinished || !slices.Equal(found.samples, samples[:299]) || found.Events[0].Name == "" {
 		t.Errorf("read %d samples: %+v", len(found.samples), found.Stats)
 	}
 }

@@ -144,7 +144,7 @@ func readAll(r *Reader, err error) (contents, error) {
 	err = r.Each(func(b *Batch) error {
 		for _, e := range slices.Concat(b.Samples, b.Others) {
 			record := b.Record(e)
-			if abi.DecodeHeader(found.Order, record).Type != abi.RecordType(e.Type) || int(e.Event) >= len(found.Header.Events) || e.Time > b.MaxTime {
+			if abi.DecodeHeader(found.Order, record).Type != abi.RecordType(e.Type) || int(e.Event) >= len(found.Events) || e.Time > b.MaxTime {
 				panic("an entry does not match its record")
 			}
 			if abi.RecordType(e.Type) == abi.RecordSample {

@@ -40,12 +40,12 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 		if diff := cmp.Diff(want.Features, found.Features); diff != "" {
 			t.Fatal(diff)
 		}
-		for i, e := range found.Header.Events {
+		for i, e := range found.Events {
 			if w := want.Events[i]; e.Name != w.Name || e.Attr != w.Attr || e.GroupName != w.GroupName || found.EventByID(w.IDs[1]) != e {
 				t.Fatalf("event %d is %+v, want %+v", i, e, w)
 			}
 		}
-		if c.events > 2 && found.Header.Events[2].Leader != 1 {
+		if c.events > 2 && found.Events[2].Leader != 1 {
 			t.Fatal("the group was lost")
 		}
 	})
