@@ -61,6 +61,7 @@ func benchmark() error {
 	set := pflag.String("set", "targets", "the `rows` to run: targets, or wide for every reading command on other programs")
 	trials := pflag.Int("verdicts", 0, "instead of timing, measure the error rates of perfx compare in this many `trials` of 40 s")
 	watching := pflag.Duration("top", 0, "instead of timing, measure what top costs, for this `duration` in each row")
+	keys := pflag.Bool("keys", false, "instead of timing commands, time the keys of the terminal browser")
 	pflag.Parse()
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
@@ -82,6 +83,9 @@ func benchmark() error {
 	}
 	if *trials > 0 {
 		return s.judgeVerdicts(*trials)
+	}
+	if *keys {
+		return s.timeKeys()
 	}
 	if *watching > 0 {
 		return s.compareTops(*watching, wanted)
