@@ -10,7 +10,10 @@ import (
 
 func TestEachConfigKeyActsAsItsFlagAndYieldsToIt(t *testing.T) {
 	b := newAnnotateBox(t, "gcc", "-g", "-e", "{cpu-clock,task-clock}:u")
-	b.Run("perfx", "record", "-o", "perf.data.old", "-e", "{cpu-clock,task-clock}:u", "sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done")
+	// The shell's own work gives the rows and paths that limits and thresholds can hide.
+	const work = "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done"
+	b.Run("perfx", "record", "-g", "-e", "{cpu-clock,task-clock}:u", "sh", "-c", "./a.out; "+work)
+	b.Run("perfx", "record", "-o", "perf.data.old", "-e", "{cpu-clock,task-clock}:u", "sh", "-c", work)
 	for _, c := range []struct{ command, setting, same, undo string }{
 		{"annotate --stdio2 spin", "annotate.hide_src_code=true", "--no-source", "--source"},
 		{"annotate --stdio2 spin", "annotate.use_offset=false", "--no-use-offset", "--use-offset"},

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/testenv"
 )
 
@@ -76,5 +78,29 @@ func TestPagerOnlyOnRequest(t *testing.T) {
 		if text := strings.Join(strings.Fields(screen.String()), " "); err != nil || !strings.Contains(text, "100.00%") || strings.Contains(text, "paged") != (want != "") || !strings.Contains(text, want) {
 			t.Errorf("perfx %s report: %v: %q", options, err, text)
 		}
+	}
+}
+
+func TestASignalRemovesEveryEventsPartialFile(t *testing.T) {
+	var events []*perfdata.Event
+	for id := range uint64(50) {
+		events = append(events, &perfdata.Event{Name: fmt.Sprint("e", id), IDs: []uint64{id + 1}, Attr: abi.Attr{SampleType: abi.SampleIdentifier}})
+	}
+	s := storyOf(t, events...)
+	s.add(s.layout.AppendSample(nil, &abi.Sample{Origin: abi.Origin{ID: 1}}))
+	s.save()
+	partials := func() int {
+		names, _ := filepath.Glob(s.Path(".perfx-partial-*"))
+		return len(names)
+	}
+	cmd := s.Command("perfx", "script", "--per-event-dump", "-i", "-")
+	input, err := cmd.StdinPipe()
+	if err != nil || cmd.Start() != nil {
+		t.Fatal("script did not start", err)
+	}
+	_, _ = input.Write(s.pipe.Bytes()) // and it waits for more
+	await(t, "the partial files", func() bool { return partials() == len(events) })
+	if _ = cmd.Process.Signal(syscall.SIGTERM); cmd.Wait() == nil || partials() > 0 {
+		t.Errorf("%v, and %d partial files are left", cmd.ProcessState, partials())
 	}
 }

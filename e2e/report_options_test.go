@@ -55,3 +55,11 @@ func TestGroupSortIndexNeedsAGroup(t *testing.T) {
 	wantText(t, s.Try("perfx", "report", "--group-sort-idx", "1").Stderr, "add --group")
 	s.expect("report -q --group --group-sort-idx 1 -F period,pid", "100 200 1::1")
 }
+
+func TestATableWithNoKeysHasOneRow(t *testing.T) {
+	s := newStory(t, abi.AttrSampleIDAll)
+	s.sample(during(1, 10), 0xa1, abi.ContextUser, 0xa1, 0xb1)
+	for _, options := range []string{"-F overhead", "-s overhead", "-s overhead -H"} {
+		s.expect("report -q --no-children "+options, "100.00%", "|", "---0xa1", "0xb1")
+	}
+}

@@ -104,3 +104,9 @@ func TestACounterThatASampleReadsCanSwitch(t *testing.T) {
 	s.expect("script -F time,period,event --switch-on member", "2.000000: 10 leader:", "3.000000: 10 leader:", "4.000000: 10 leader:", "4.000000: 2 member:")
 	s.expect("script -F time,period,event --switch-off member --show-on-off-events", "1.000000: 10 leader:", "2.000000: 5 member:")
 }
+
+func TestEachEventsFileHasItsOwnSourceLines(t *testing.T) {
+	s := recordPool(t, "-e {cpu-clock,task-clock}:S -c 1000000")
+	s.Run("perfx", "script", "-S", "spin", "-F", "tid,srccode", "--per-event-dump")
+	expectLines(t, squeezedLines(string(readFile(t, s.Path("perf.data.task-clock.dump")))), squeezedLines(string(readFile(t, s.Path("perf.data.cpu-clock.dump"))))...)
+}

@@ -62,7 +62,7 @@ func (f *hardwareFlags) mode(header *perfdata.Header) (mode profile.TraitParts, 
 	return 0, defaultSort, nil
 }
 
-// plan adds to a plan what its mode and its columns need from hardware.
+// plan adds to a plan the parts of each sample's trait that its mode and its columns need.
 func (f *hardwareFlags) plan(p *tablePlan, header *perfdata.Header, mode profile.TraitParts) error {
 	p.grain.Traits, p.grain.Blocks, p.report.Mode, p.report.Blocks = mode, f.blocks, mode, f.blocks
 	switch mode {

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -59,7 +60,7 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 		}
 		return cmp.Or(write(file), file.Close())
 	}
-	partial := filepath.Join(filepath.Dir(path), ".perfx-partial-"+rand.Text())
+	partial := filepath.Join(filepath.Dir(path), partialPrefix()+rand.Text())
 	defer removeAtEnd(partial, fatal)()
 	file, err := os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
@@ -71,7 +72,11 @@ func writePrivate(cmd *cobra.Command, path string, write func(io.Writer) error, 
 	return os.Rename(partial, path)
 }
 
-// removeAtEnd removes a file when its result is called, or before one of some signals ends the process.
+// partialPrefix starts the names of this process's unfinished files, and of no other's.
+var partialPrefix = sync.OnceValue(func() string { return ".perfx-partial-" + rand.Text() })
+
+// removeAtEnd removes a partial file when its result is called. If one of some signals comes first, it removes those
+// beside it too, whose own handlers may not get to run, and lets the signal end the process.
 func removeAtEnd(path string, fatal []os.Signal) (end func()) {
 	signals := make(chan os.Signal, 1)
 	for _, kind := range fatal {
@@ -81,7 +86,13 @@ func removeAtEnd(path string, fatal []os.Signal) (end func()) {
 	}
 	go func() {
 		if caught, ok := <-signals; ok {
-			_ = os.Remove(path)
+			beside, _ := os.ReadDir(filepath.Dir(path))
+			for _, file := range beside {
+				if strings.HasPrefix(file.Name(), partialPrefix()) {
+					_ = os.Remove(filepath.Join(filepath.Dir(path), file.Name()))
+				}
+			}
+			_ = os.Remove(path) // in case its directory cannot be listed
 			signal.Reset(caught)
 			_ = syscall.Kill(os.Getpid(), caught.(syscall.Signal))
 		}

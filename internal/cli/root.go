@@ -1,4 +1,4 @@
-// Package cli has one file for each subcommand: flags in, one call, print.
+// Package cli has the subcommands: flags in, one call, print. Each has a file of its name, and the other files hold what they share.
 package cli
 
 import (

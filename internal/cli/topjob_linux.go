@@ -40,7 +40,7 @@ func (j *topJob) prepare(r *perfdata.Reader, options *recorder.Options) (err err
 		return err
 	}
 	if grain := &j.plan.grain; grain.Traits != 0 || grain.Traced != nil || grain.Quantum != 0 {
-		return usagef("top cannot sort by time, by branches or by the fields of tracepoints; use record, and then report")
+		return usagef("top sorts only by threads, CPUs and code, not by time, cgroups, branches or the fields of tracepoints; use record, and then report")
 	}
 	if j.hideUser && j.live.UserOnly {
 		return errors.New("-U leaves nothing, because you may sample only user code; run as root, or set kernel.perf_event_paranoid to 1")

@@ -103,7 +103,7 @@ func (f *firefox) Begin(header *perfdata.Header) {
 }
 
 func (f *firefox) Add(row *Row) error {
-	known := slot(slot(&f.threadParts, row.Thread.ID), row.Event)
+	known := dense.At(dense.At(&f.threadParts, row.Thread.ID), row.Event)
 	if *known == nil {
 		*known = f.part(row)
 	}
@@ -119,7 +119,7 @@ func (f *firefox) Add(row *Row) error {
 	}
 	totals.periods, totals.uneven = totals.periods+row.Period, totals.uneven || row.Period != totals.first
 	for _, location := range slices.Backward(p.begin(row, time)) {
-		run := slot(&f.runIDs, location)
+		run := dense.At(&f.runIDs, location)
 		if *run == 0 {
 			*run = f.addRun(row.Locations[location]) + 1
 		}

@@ -70,7 +70,7 @@ func category(l *Location) int32 {
 }
 
 func (f *firefox) library(object *timeline.Object) int32 {
-	id := slot(&f.objects, object.ID)
+	id := dense.At(&f.objects, object.ID)
 	if *id == 0 {
 		name, path := safetext.Clean(object.ShortName), safetext.Clean(object.Name)
 		lib := library{f.recording.Arch, name, path, name, path, breakpadID(object.BuildID), nil, f.strings.id(name)}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/perfx/perfx/internal/analyze"
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
@@ -143,7 +144,7 @@ func (w *otlpWriter) add(context *profile.Context, frames []int32, weight profil
 	}
 	locations := make(message, 0, 256)
 	for _, frame := range frames {
-		if *slot(&w.locations, frame) == 0 {
+		if *dense.At(&w.locations, frame) == 0 {
 			w.locations[frame] = w.location(int(w.frames[frame]))
 		}
 		locations = locations.element(w.locations[frame])

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"io"
 
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/safetext"
 )
@@ -79,7 +80,7 @@ func (p *parquet) word(name string) int32 {
 }
 
 func (p *parquet) Add(row *Row) error {
-	thread := slot(&p.threads, row.Thread.ID)
+	thread := dense.At(&p.threads, row.Thread.ID)
 	if !thread.known {
 		*thread = threadWords{true, p.word(row.Thread.Name), p.word(row.Thread.Process)}
 	}
@@ -108,7 +109,7 @@ func (p *parquet) Add(row *Row) error {
 }
 
 func (p *parquet) location(row *Row, id int32) *locationWords {
-	named := slot(&p.locations, id)
+	named := dense.At(&p.locations, id)
 	if named.functions == nil {
 		l := row.Locations[id].Named()
 		for depth := p.innermost(&l.Place); depth <= l.Inlined(); depth++ {

@@ -252,7 +252,7 @@ func (w *pprofWriter) appendTables(m message, sites []profile.Site) message {
 			if !w.Lines {
 				line.File, line.Line = "", 0
 			}
-			last := slot(&latest, int32(site.Inlined()-depth))
+			last := dense.At(&latest, int32(site.Inlined()-depth))
 			if raw := (pprofFunction{site.Function(depth), line.File, line.Start}); last.id == 0 || raw != last.pprofFunction || site.Place.Object != last.object {
 				*last = recent{raw, site.Place.Object, w.functions.id(pprofFunction{functionName(site.Place, depth), line.File, line.Start}) + 1}
 			}

@@ -217,7 +217,7 @@ func (e *rowEncoder) name(id profile.FrameID) {
 	if !frame.Mode.IsKernel() {
 		location.Named()
 	}
-	*slot(&e.known, id) = knownFrame{int32(number), true, e.Filter.PicksPlaces() && !e.Filter.KeepsPlace(frame, &location.Named().Place)}
+	*dense.At(&e.known, id) = knownFrame{int32(number), true, e.Filter.PicksPlaces() && !e.Filter.KeepsPlace(frame, &location.Named().Place)}
 }
 
 // Named names the location, if no one has yet, and returns it.

@@ -32,7 +32,7 @@ type subset struct {
 }
 
 func (s *subset) number(id int32) int32 {
-	if *slot(&s.numbers, id) == 0 {
+	if *dense.At(&s.numbers, id) == 0 {
 		s.members = append(s.members, id)
 		s.numbers[id] = int32(len(s.members))
 	}
@@ -44,14 +44,6 @@ func (s *subset) reset() {
 		s.numbers[id] = 0
 	}
 	s.members = s.members[:0]
-}
-
-// slot returns an element of a list that grows to hold it, and never shrinks.
-func slot[T any, I ~int32](list *[]T, index I) *T {
-	if more := int(index) + 1 - len(*list); more > 0 {
-		*list = dense.Room(*list, more)[:index+1]
-	}
-	return &(*list)[index]
 }
 
 // rank returns the place of each item in an order, which is the same for equal ones, and an item for each place.

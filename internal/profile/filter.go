@@ -70,3 +70,8 @@ func appendUnnamed(dst []byte, offset uint64) []byte {
 	}
 	return hex.AppendEncode(dst, binary.BigEndian.AppendUint64(make([]byte, 0, 8), offset))
 }
+
+// keepsCircumstances reports whether a context passes those parts of a filter.
+func (p *Profile) keepsCircumstances(f *Filter, c *Context) bool {
+	return c.Trait == 0 || picks(f.Sockets, int(p.Trait(c).Socket)) && picks(f.Parallelisms, int(p.Trait(c).Parallelism))
+}

@@ -60,10 +60,7 @@ func (s *stackSet) insert(hash uint32, place stackPlace) int32 {
 	id := int32(len(s.places))
 	s.places = append(dense.Room(s.places, 1), place)
 	if stack := s.frames(id); len(stack) == 1 {
-		for len(s.lone) <= int(stack[0]) {
-			s.lone = append(dense.Room(s.lone, 1), 0)
-		}
-		s.lone[stack[0]] = id + 1
+		*dense.At(&s.lone, stack[0]) = id + 1
 	} else {
 		s.ids.insert(hash, id)
 	}

@@ -1,4 +1,4 @@
-// Package header prints what a recording says about itself: its features, its events and its counts of records.
+// Package header prints what a recording says about itself: its features, its events and its build ids.
 package header
 
 import (

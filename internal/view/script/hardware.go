@@ -19,10 +19,7 @@ type branchEnd struct {
 
 func (f *formatter) branchEnd(address uint64) *branchEnd {
 	id := f.worker.LocateBranch(address)
-	for len(f.branchEnds) <= int(id) {
-		f.branchEnds = append(f.branchEnds, branchEnd{})
-	}
-	end := &f.branchEnds[id]
+	end := dense.At(&f.branchEnds, id)
 	if end.symbol != "" {
 		return end
 	}

@@ -91,12 +91,18 @@ type finisher struct {
 	*Options
 	outs    []*bufio.Writer // for the other records, and then by event
 	base    uint64
-	sources map[int32]string // the last line shown, by thread
+	sources map[sourceReader]string // the last line shown
 	notes   sync.Map
 }
 
+// sourceReader is one thread in one output.
+type sourceReader struct {
+	out *bufio.Writer
+	tid int32
+}
+
 func newFinisher(out io.Writer, options *Options, events int) *finisher {
-	f := &finisher{Options: options, outs: slices.Repeat([]*bufio.Writer{bufio.NewWriterSize(out, textBlock)}, events+1), sources: map[int32]string{}}
+	f := &finisher{Options: options, outs: slices.Repeat([]*bufio.Writer{bufio.NewWriterSize(out, textBlock)}, events+1), sources: map[sourceReader]string{}}
 	buffers := map[io.Writer]*bufio.Writer{} // events of one name share a file
 	for event, own := range options.EventOuts {
 		if buffers[own] == nil {
@@ -112,10 +118,10 @@ func (f *finisher) Write(piece []byte) (int, error) {
 		l := readLabel(rest)
 		text, out := rest[labelSize:][:l.size], f.outs[l.event+1]
 		if rest = rest[labelSize+l.size:]; l.source > 0 {
-			if source := text[l.size-l.source:]; f.sources[l.tid] == string(source) {
+			if source, reader := text[l.size-l.source:], (sourceReader{out, l.tid}); f.sources[reader] == string(source) {
 				text = text[:l.size-l.source]
 			} else {
-				f.sources[l.tid] = string(source)
+				f.sources[reader] = string(source)
 			}
 		}
 		if l.timeAt >= 0 && f.TimeBase != SinceBoot {

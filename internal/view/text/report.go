@@ -5,24 +5,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
 	"github.com/perfx/perfx/internal/safetext"
-)
-
-// Grouping says which events share a table.
-type Grouping int
-
-// The groupings.
-const (
-	GroupAsRecorded Grouping = iota
-	GroupNone
-	GroupAll // the recorded groups, or if there are none, all events as one
 )
 
 // Report says how to print a profile.
@@ -122,49 +110,6 @@ func (r *Report) appendPreamble(dst []byte, filter *profile.Filter, lost uint64)
 	only("dso", filter.Objects)
 	only("symbol", filter.Symbols)
 	return fmt.Appendf(dst, "#\n# Total Lost Samples: %d\n#\n", lost)
-}
-
-// Group is the events of one table.
-type Group struct {
-	Name   string
-	Leader int
-	Events []int32
-}
-
-// Groups parts the events that have samples.
-func (grouping Grouping) Groups(p *profile.Profile, events []*perfdata.Event) (groups []Group) {
-	sampled := make([]bool, len(events))
-	for _, context := range p.Contexts {
-		sampled[context.Event] = true
-	}
-	recorded := slices.ContainsFunc(events, func(e *perfdata.Event) bool { return e.GroupSize > 1 })
-	for _, event := range events {
-		leader := event.Leader
-		if grouping == GroupNone {
-			leader = event.Index
-		} else if grouping == GroupAll && !recorded {
-			leader = 0
-		}
-		if !sampled[event.Index] {
-			continue
-		}
-		if len(groups) == 0 || groups[len(groups)-1].Leader != leader {
-			groups = append(groups, Group{Leader: leader})
-		}
-		last := &groups[len(groups)-1]
-		last.Events = append(last.Events, int32(event.Index))
-	}
-	for i := range groups {
-		g := &groups[i]
-		names := make([]string, len(g.Events))
-		for n, event := range g.Events {
-			names[n] = events[event].Name
-		}
-		if g.Name = strings.Join(names, ", "); grouping != GroupNone && events[g.Leader].GroupSize > 1 {
-			g.Name = cmp.Or(events[g.Leader].GroupName, "anon group") + " { " + g.Name + " }"
-		}
-	}
-	return groups
 }
 
 func (t *table) appendTotals(dst []byte, name string) []byte {

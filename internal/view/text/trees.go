@@ -129,7 +129,7 @@ func (w *treeWriter) tree(root *profile.Node, row *profile.Row) {
 	if trunk := &root.Children[0]; len(root.Children) == 1 && trunk.Total.Period == row.Stats[0].Children {
 		// All of the row goes one way, which needs no figure.
 		frames := trunk.Frames
-		if w.Keys[0].Name == profile.KeySymbol && w.label(frames[0]) == profile.FunctionLabel(w.Value(row, 0)) {
+		if len(w.Keys) > 0 && w.Keys[0].Name == profile.KeySymbol && w.label(frames[0]) == profile.FunctionLabel(w.Value(row, 0)) {
 			frames = frames[1:] // the row has just said it
 		}
 		for i := range frames {
