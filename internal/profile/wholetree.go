@@ -3,8 +3,6 @@ package profile
 import (
 	"iter"
 	"slices"
-
-	"github.com/perfx/perfx/internal/dense"
 )
 
 // CallTreeOptions says how the paths of a CallTree run.
@@ -94,7 +92,7 @@ func countFrames(run *Node) int {
 func (t *CallTree) flatten(run *Node, parent int32) {
 	first, last := int32(len(t.Nodes)), parent
 	for _, label := range run.Frames {
-		t.Nodes = append(dense.Room(t.Nodes, 1), CallNode{Parent: last, Label: label, Total: run.Total})
+		t.Nodes = append(t.Nodes, CallNode{Parent: last, Label: label, Total: run.Total})
 		last = int32(len(t.Nodes) - 1)
 	}
 	t.Nodes[last].Self = run.Self
