@@ -135,7 +135,7 @@ func (s *Sums) writeSamples(out io.Writer, paths *paths, labels []message) error
 		for _, event := range s.Events {
 			var weight profile.Weight
 			for _, p := range group {
-				if int(s.Contexts[p.context].Event) == int(event.Index) {
+				if int(s.Contexts[p.context].Event) == event.Index {
 					weight.Add(*p.weight)
 				}
 			}

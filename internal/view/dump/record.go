@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/safetext"
@@ -19,22 +18,11 @@ const (
 		"BPF_METADATA SCHEDSTAT_CPU SCHEDSTAT_DOMAIN"
 )
 
-// word returns one of some words, counting from 0.
-func word(words string, index int, otherwise string) string {
-	for found := range strings.SplitSeq(words, " ") {
-		if index == 0 {
-			return found
-		}
-		index--
-	}
-	return otherwise
-}
-
 func typeName(kind abi.RecordType) string {
 	if kind >= abi.RecordHeaderAttr {
-		return word(fileTypeNames, int(kind-abi.RecordHeaderAttr), "UNKNOWN")
+		return header.Word(fileTypeNames, int(kind-abi.RecordHeaderAttr), "UNKNOWN")
 	}
-	return word(kernelTypeNames, int(kind), "UNKNOWN")
+	return header.Word(kernelTypeNames, int(kind), "UNKNOWN")
 }
 
 // fields reads a record's body by offset. Past its end there are zeros.
@@ -156,7 +144,7 @@ func appendNamespaces(dst []byte, f fields) []byte {
 		if i > 0 {
 			dst = append(dst, choose(i%4 == 0, ", \n\t\t ", ", ")...)
 		}
-		dst = fmt.Appendf(dst, "%d/%s: %d/%s", i, word("net uts ipc pid user mnt cgroup", i, "UNKNOWN"), f.u64(16+16*i), header.Hex(f.u64(24+16*i)))
+		dst = fmt.Appendf(dst, "%d/%s: %d/%s", i, header.Word("net uts ipc pid user mnt cgroup", i, "UNKNOWN"), f.u64(16+16*i), header.Hex(f.u64(24+16*i)))
 	}
 	return append(dst, ']')
 }

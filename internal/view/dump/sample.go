@@ -68,7 +68,7 @@ func contextName(marker uint64) string {
 	case abi.ContextGuest:
 		return "GUEST"
 	}
-	return word(" KERNEL USER HV GUEST_KERNEL GUEST_USER", int(abi.ContextMode(marker)), "")
+	return header.Word(" KERNEL USER HV GUEST_KERNEL GUEST_USER", int(abi.ContextMode(marker)), "")
 }
 
 func (d *dumper) branches(branches *abi.Branches) {
@@ -82,7 +82,7 @@ func (d *dumper) branches(branches *abi.Branches) {
 }
 
 func (d *dumper) registers(kind string, registers *abi.Registers) {
-	d.printf("\n... %s regs: mask %#x ABI %s", kind, registers.Mask, word("none 32-bit 64-bit", int(registers.ABI), "unknown"))
+	d.printf("\n... %s regs: mask %#x ABI %s", kind, registers.Mask, header.Word("none 32-bit 64-bit", int(registers.ABI), "unknown"))
 	for number := range 64 {
 		if value, ok := registers.Get(number); ok {
 			d.printf("\n.... %-5s 0x%016x", RegisterName(d.Arch, number), value)
@@ -95,11 +95,11 @@ func RegisterName(arch string, number int) string {
 	unnamed := fmt.Sprint("r", number)
 	switch arch {
 	case "x86_64", "i386", "i686":
-		return word("AX BX CX DX SI DI BP SP IP FLAGS CS SS DS ES FS GS R8 R9 R10 R11 R12 R13 R14 R15", number, unnamed)
+		return header.Word("AX BX CX DX SI DI BP SP IP FLAGS CS SS DS ES FS GS R8 R9 R10 R11 R12 R13 R14 R15", number, unnamed)
 	case "aarch64", "arm64":
-		return choose(number < 30, fmt.Sprint("x", number), word("lr sp pc", number-30, choose(number == 46, "vg", unnamed)))
+		return choose(number < 30, fmt.Sprint("x", number), header.Word("lr sp pc", number-30, choose(number == 46, "vg", unnamed)))
 	case "s390x":
-		return choose(number < 32, fmt.Sprint(choose(number < 16, "R", "FP"), number%16), word("MASK PC", number-32, unnamed))
+		return choose(number < 32, fmt.Sprint(choose(number < 16, "R", "FP"), number%16), header.Word("MASK PC", number-32, unnamed))
 	}
 	return unnamed
 }

@@ -110,10 +110,21 @@ func aside(text string) string {
 	return " (" + safetext.Clean(text) + ")"
 }
 
+// Word returns one of some words, counting from 0.
+func Word(words string, index int, otherwise string) string {
+	for found := range strings.SplitSeq(words, " ") {
+		if index == 0 {
+			return found
+		}
+		index--
+	}
+	return otherwise
+}
+
 // nth returns a prefix and one of the names, or nothing.
 func nth(prefix, names string, index uint64) string {
-	if all := strings.Fields(names); index < uint64(len(all)) {
-		return prefix + all[index]
+	if name := Word(names, int(index), ""); name != "" {
+		return prefix + name
 	}
 	return ""
 }

@@ -114,7 +114,7 @@ func (p printer) shortFeature(feature perfdata.Feature) {
 	case perfdata.FeatureBTF:
 		p.btfs()
 	case perfdata.FeatureCompressed:
-		p.line("compressed : %s, level = %d, ratio = %d", cmp.Or(nth("", "Unknown Zstd", uint64(p.Compression.Type)), "Unknown"), p.Compression.Level, p.Compression.Ratio)
+		p.line("compressed : %s, level = %d, ratio = %d", Word("Unknown Zstd", int(p.Compression.Type), "Unknown"), p.Compression.Level, p.Compression.Ratio)
 	case perfdata.FeatureCPUCapabilities:
 		p.capabilities("cpu", p.CPUCapabilities)
 	case perfdata.FeatureClockData:
