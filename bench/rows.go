@@ -19,7 +19,7 @@ type row struct {
 	answer      digest  // nil where there is no answer to compare
 	target      float64 // the least ratio of the best peer's figure to ours
 	memory      float64 // the same for peak memory, if not 1
-	wide        bool    // a peer that fails or disagrees is left out, and a slow one runs once
+	wide        bool    // a peer that fails is left out, and a slow one runs once
 	alone       bool    // no peer has the command
 }
 

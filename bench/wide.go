@@ -60,7 +60,7 @@ func (in input) findProgram() error {
 	return nil
 }
 
-// runContenders is runAll that leaves out the peers which cannot set the ratio: those that fail, give another answer,
+// runContenders is runAll that leaves out the peers which cannot set the ratio: those that fail, print no answer,
 // or take much longer than one before them. The last goes first, since it should be the newest.
 func (s *session) runContenders(r row, sides []*side, recording string) (kept []*side, closest float64, err error) {
 	if kept, _, err = s.runAll(r, sides[:1:1], recording); err != nil {
@@ -71,10 +71,10 @@ func (s *session) runContenders(r row, sides []*side, recording string) (kept []
 		if peer.limit = limit; s.run(r, peer, recording, false) != nil {
 			continue
 		}
-		same := agreement(kept[0].answer, peer.answer)
-		if closest, peer.answer, peer.limit = max(closest, same), nil, 0; r.answer != nil && same < leastAgreement {
-			continue
+		if r.answer != nil && len(peer.answer) == 0 {
+			continue // perf 6.1 refuses some options with a status of zero
 		}
+		closest, peer.answer, peer.limit = max(closest, agreement(kept[0].answer, peer.answer)), nil, 0
 		if peer.once = peer.first.Seconds > slowPeerSeconds; peer.once {
 			peer.values, peer.peaks = []float64{peer.first.Seconds}, []float64{peer.first.PeakBytes}
 		}
@@ -120,10 +120,11 @@ func wideRows() (rows []row) {
 		each(self+" -s "+keys, selfShares, processes)
 	}
 	each(self+" -s srcfile", nil, processes) // perf misplaces or lacks lines of the dynamic loader
+	each(self+" --hierarchy", selfShares, processes)
 	each(self+" -s time,dso", selfShares, java)
 	each(self+plain+" -s parent", selfShares, processes)
 	each(self+" -s srcline", nil, large) // of several rows of a line table for one address, the tools pick different ones
-	for _, mode := range []string{"-g none", "-g fractal", "-g flat", "-g folded", "--no-children", "--hierarchy -g none"} {
+	for _, mode := range []string{"-g none", "-g fractal", "-g flat", "-g folded", "--no-children"} {
 		each(graph+" "+mode, selfShares, processes)
 	}
 	each(script+" -F comm,tid,time", allLines, rustc)
