@@ -113,7 +113,7 @@ func TestTopRefuses(t *testing.T) {
 	_, pid := startIndexer(s, "sleep")
 	for options, want := range map[string]string{
 		"-d 0": "-d takes", "-d nan": "-d takes", "-K -U": "nothing to show", "-p 4194303": "no process 4194303", "--tui": "needs a terminal",
-		"-b": "-b is not supported", "--call-graph sideways": "sideways", "-s time -p " + pid: "cannot sort by time", "-s nope -p " + pid: "not a sort key",
+		"-b": "-b is not supported", "--call-graph sideways": "sideways", "-s time -p " + pid: "not by time", "-s nope -p " + pid: "not a sort key",
 	} {
 		if result := s.Try("perfx", strings.Fields("top "+options)...); result.Status == 0 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("top %s: status %d, and not %q in: %s", options, result.Status, want, result.Stderr)
