@@ -95,7 +95,7 @@ func TestNamedBranchesEqualPerfs(t *testing.T) {
 	expectPerfsWords(t, w.Sandbox, strings.Clone, "script", "-i", w.writeCallStacks("lbr", 300))
 	expectPerfsRows(t, w.Sandbox, strings.Clone, "-i", "lbr", "-g", "none", "--no-children")
 
-	rulesAndStatistics := `(?m)^#[ .]*$|^.*Tip.*$|(?s:# Branch Statistics.*)`
+	rulesAndStatistics := `(?m)^#[ .]*$|^.*(Tip|To display).*$|(?s:# Branch Statistics.*)`
 	for _, strip := range []bool{false, true} {
 		if strip {
 			w.Run("strip", "-g", w.program)

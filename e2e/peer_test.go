@@ -35,10 +35,10 @@ func expectPerfsLines(t *testing.T, s *testenv.Sandbox, clean func(string) strin
 	}
 }
 
-// withoutTies sorts a report's lines, leaving out the tip, the rules and the bars of its trees: perf's order of equal rows
+// withoutTies sorts a report's lines, leaving out the tips, the rules and the bars of its trees: perf's order of equal rows
 // and branches depends on its memory addresses.
 func withoutTies(report string) []string {
-	report = regexp.MustCompile(`(?m)^# \(Tip.*$|\||\.{3,}`).ReplaceAllString(report, "")
+	report = regexp.MustCompile(`(?m)^# (\(Tip|To display).*$|\||\.{3,}`).ReplaceAllString(report, "")
 	return slices.Sorted(slices.Values(squeezedLines(report)))
 }
 

@@ -11,7 +11,7 @@ import (
 // tracedWords returns a text's lines with single spaces, less blank lines, rules and tips.
 func tracedWords(text string) (lines []string) {
 	for line := range strings.Lines(text) {
-		if words := strings.Fields(line); strings.Trim(line, "#. \n") != "" && !strings.HasPrefix(line, "# (") {
+		if words := strings.Fields(line); strings.Trim(line, "#. \n") != "" && !strings.HasPrefix(line, "# (") && !strings.HasPrefix(line, "# To display") {
 			lines = append(lines, strings.Join(words, " "))
 		}
 	}

@@ -242,7 +242,7 @@ func TestArchiveRefusals(t *testing.T) {
 
 // originLines makes a text of perf's at the origin and ours comparable.
 func originLines(arch, name, text string) []string {
-	drop := `^# \((Tip|Cannot load tips).*|^# \.[. ]*$` +
+	drop := `^# \((Tip|Cannot load tips).*|^# To display.*|^# \.[. ]*$` +
 		// perf goes on into addresses where nothing is mapped, or stops at a signed one; we mark the stack as cut.
 		`|^\s+[0-9a-f]+ \[(unknown|truncated)\] \(\[unknown\]\)$`
 	text = regexp.MustCompile(`(?m)`+drop).ReplaceAllString(text, "")

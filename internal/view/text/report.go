@@ -99,7 +99,7 @@ func (r *Report) appendPreamble(dst []byte, filter *profile.Filter, lost uint64)
 		return fmt.Appendf(dst, "# %s\n", safetext.Clean(r.Heading))
 	}
 	if !r.AfterHeader { // scripts count on perf's first two lines
-		dst = append(dst, "# To display the perf.data header info, please use --header/--header-only options.\n#\n"...)
+		dst = append(dst, "# (Tip: --header adds where, when and how this was recorded)\n#\n"...)
 	}
 	only := func(what string, names []string) {
 		if len(names) == 1 {
