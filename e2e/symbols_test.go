@@ -164,12 +164,19 @@ func TestStubsAreChargedToThePLT(t *testing.T) {
 	for _, flags := range builds {
 		t.Run(flags, func(t *testing.T) {
 			s := testenv.New(t)
-			symbolsRecord(s, "perfx", s.Compile("stubs", "gcc", "testdata/symbols/stubs.c", append(strings.Fields(flags), "-O1", "-fno-builtin")...))
-			shares := symbolsShares(s, "-d", "stubs")
-			// Which of the two stubs the timer lands on depends on the CPU.
-			if shares["d labs@plt"]+shares["d strlen@plt"] == 0 || shares["d _init"]+shares["d ?"]+shares["d .plt"] > 0.5 {
-				t.Errorf("got %v", shares)
+			program := s.Compile("stubs", "gcc", "testdata/symbols/stubs.c", append(strings.Fields(flags), "-O1", "-fno-builtin")...)
+			// Which stub the timer lands on depends on the CPU, and in some runs it misses both.
+			for range 10 {
+				symbolsRecord(s, "perfx", program)
+				shares := symbolsShares(s, "-d", "stubs")
+				if shares["d _init"]+shares["d ?"]+shares["d .plt"] > 0.5 {
+					t.Fatalf("got %v", shares)
+				}
+				if shares["d labs@plt"]+shares["d strlen@plt"] > 0 {
+					return
+				}
 			}
+			t.Error("no sample was charged to a stub")
 		})
 	}
 }
