@@ -57,6 +57,7 @@ func stopwatch(args []string) error {
 		defer input.Close()
 		cmd.Args, cmd.Stdin = cmd.Args[:len(cmd.Args)-1], struct{ io.Reader }{input} // not a file, so that it gets a pipe
 	}
+	_, _ = os.FindProcess(os.Getpid()) // the first use of a process has Go start another, to probe the kernel
 	start := time.Now()
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return err

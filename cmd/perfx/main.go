@@ -4,7 +4,6 @@ package main
 import (
 	"os"
 
-	_ "github.com/perfx/perfx/cmd/perfx/prefault"
 	"github.com/perfx/perfx/internal/cli"
 )
 
