@@ -44,14 +44,33 @@ type List struct {
 // Group is the symbols of the kernel itself or of one module.
 type Group struct {
 	list    *List
-	symbols packed // by address, then in the order of the text
+	symbols packed            // by address, then in the order of the text
+	marks   map[string]uint64 // the lowest address of each name for which isMark holds
+}
+
+// isMark holds for names such as _text and _edata, by which a list is placed and checked. Searching for those would
+// take as long as parsing the list.
+func isMark[Name string | []byte](name Name) bool {
+	return len(name) > 1 && len(name) <= len("_stext") && name[0] == '_'
+}
+
+func (g *Group) add(address uint64, name []byte) {
+	if g.symbols.add(address, name); !isMark(name) {
+		return
+	}
+	if g.marks == nil {
+		g.marks = map[string]uint64{}
+	}
+	if lowest, seen := g.marks[string(name)]; !seen || address < lowest {
+		g.marks[string(name)] = address
+	}
 }
 
 func newList() *List {
 	const usualSymbols, usualBytes = 1 << 17, 3 << 19 // room that is not used is not touched
 	list := &List{modules: map[string]*Group{}}
 	list.grown.L = &list.mutex
-	list.Kernel = &Group{list, packed{data: make([]byte, 0, usualBytes), blocks: make([]block, 0, usualSymbols/blockSymbols)}}
+	list.Kernel = &Group{list: list, symbols: packed{data: make([]byte, 0, usualBytes), blocks: make([]block, 0, usualSymbols/blockSymbols)}}
 	return list
 }
 
@@ -113,7 +132,7 @@ func (l *List) add(line []byte) {
 	}
 	if l.listed = true; symbol.namesCodeOrData() {
 		l.shown = l.shown || symbol.Address != 0
-		l.group(symbol.Module).symbols.add(symbol.Address, symbol.Name)
+		l.group(symbol.Module).add(symbol.Address, symbol.Name)
 	}
 }
 
@@ -122,7 +141,7 @@ func (l *List) finish() {
 	switch {
 	case l.failure != nil:
 		// The last symbol read would cover those that were not.
-		l.Kernel.symbols, l.modules = packed{}, nil
+		l.Kernel.symbols, l.Kernel.marks, l.modules = packed{}, nil, nil
 	case !l.listed:
 		l.failure = errors.New("it is empty")
 	case !l.shown:
@@ -154,6 +173,11 @@ func (l *List) Module(name string) *Group {
 
 // Address returns the lowest address of a name.
 func (g *Group) Address(name string) (address uint64, ok bool) {
+	if isMark(name) {
+		defer g.list.await(func() bool { return g.marks[name] != 0 }).Unlock()
+		address, ok = g.marks[name]
+		return address, ok
+	}
 	searched := 0 // whole blocks
 	defer g.list.await(func() bool {
 		address, ok = g.symbols.find(name, searched)
