@@ -73,25 +73,6 @@ func (f *Func) SPDelta(pc uint64) (int, bool) {
 	return int(delta), delta >= 0
 }
 
-// value runs one table of values up to an address. It returns -1 where the table has none.
-func (f *Func) value(table uint32, pc uint64) int32 {
-	if table == 0 {
-		return -1
-	}
-	c := f.table.values.At(uint64(table))
-	for value, end := int32(-1), f.Entry; ; {
-		change := uint32(c.ULEB())
-		step := c.ULEB() * f.table.quantum
-		if change == 0 && end != f.Entry || end+step <= end {
-			return -1
-		}
-		value, end = value+(int32(change>>1)^-int32(change&1)), end+step
-		if pc < end {
-			return value
-		}
-	}
-}
-
 // Frames returns the calls that were inlined at an address, innermost first, and then the function itself.
 // Their files and lines, which take two thirds of the time, are optional. It returns nil if the table is damaged.
 func (f *Func) Frames(pc uint64, withLines bool) []Frame {

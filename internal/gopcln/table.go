@@ -5,6 +5,8 @@ package gopcln
 
 import (
 	"sort"
+	"sync"
+	"sync/atomic"
 
 	"github.com/perfx/perfx/internal/cursor"
 	"github.com/perfx/perfx/internal/object"
@@ -26,6 +28,9 @@ type Table struct {
 	text    uint64 // the address from which functions' offsets count
 
 	names, unitFiles, files, values, funcs, funcData cursor.Cursor
+
+	stops     sync.Map // by the first stop of a run
+	stopCount atomic.Int64
 }
 
 // Open returns the table of a Go program, or nil if the file has none that can be read.
