@@ -73,7 +73,7 @@ func TestStatMetricOnly(t *testing.T) {
 	wantText(t, stat("-x, -I 10 --interval-count 2 --timeout 30000 -p "+fmt.Sprint(os.Getpid())), `^time,CPUs .*\n(\d+\.\d{9},.*\n){2}$`)
 	wantText(t, stat("true"), `CPUs  CPUs_utilized +faults/sec  page_faults_per_second \n +\d\.\d +\d+\.\d \n`, "seconds time elapsed")
 	var figures map[string]string
-	box.must(json.Unmarshal([]byte(stat("-j -e faults true")), &figures))
+	box.must(json.Unmarshal([]byte(stat("-j -e page-faults true")), &figures))
 	if len(figures) != 3 || box.number(figures["faults/sec  page_faults_per_second of faults:u"]) < 1 {
 		t.Error(figures)
 	}
