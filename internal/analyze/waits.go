@@ -13,7 +13,7 @@ const maxWaitQuanta = 2048
 
 // findWaits notes which event has the waits, and orders the ranges of time for clip.
 func (s *Session) findWaits(recorded *perfdata.Header) {
-	i := slices.IndexFunc(recorded.Events, func(e *perfdata.Event) bool { return e.Name == perfdata.OffCPUName })
+	i := recorded.WaitsIndex()
 	if i < 0 {
 		return
 	}

@@ -13,7 +13,7 @@ const WallName = "wall-time"
 // joinWaits renames the clock in a copy of the header, and has waits count as its samples. Both are in nanoseconds.
 func (s *Session) joinWaits() error {
 	recorded := s.Header
-	waits := slices.IndexFunc(recorded.Events, func(e *perfdata.Event) bool { return e.Name == perfdata.OffCPUName })
+	waits := recorded.WaitsIndex()
 	clock := slices.IndexFunc(recorded.Events, func(e *perfdata.Event) bool { return e.Attr.IsClock() })
 	switch {
 	case waits < 0:

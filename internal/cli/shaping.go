@@ -65,8 +65,7 @@ func (f *shapingFlags) plan(flags *pflag.FlagSet, p *tablePlan, in *recordings) 
 	if p.report.Blocks && p.grain.Traits.Has(profile.Circumstances) {
 		return usagef("--total-cycles goes with none of --latency, --parallelism and --socket-filter")
 	}
-	hasWaits := slices.ContainsFunc(in.Header.Events, func(e *perfdata.Event) bool { return e.Name == perfdata.OffCPUName })
-	if (in.reading.wall || hasWaits) && p.grain.Traits.Has(profile.Parallelism) {
+	if (in.reading.wall || in.Header.WaitsIndex() >= 0) && p.grain.Traits.Has(profile.Parallelism) {
 		return usagef("latency and parallelism are about running threads, so they do not go with --wall or waiting time; record with --latency and without --off-cpu")
 	}
 	if f.collapsed != nil && p.report.Mode.Has(profile.Branches|profile.Histories) {

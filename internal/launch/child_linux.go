@@ -134,8 +134,8 @@ func cannotRun(name string, cause error) error {
 func (c *Child) Release() error {
 	defer c.socket.Close()
 	c.released = time.Now()
+	_, _ = c.socket.Write([]byte{1}) // a helper that was killed shows in its status
 	var message gate.Message
-	_, _ = c.socket.Write(message.Bytes()) // a helper that was killed shows in its status
 	for {
 		if _, err := c.socket.Read(message.Bytes()); err != nil {
 			break // exec closed the other end

@@ -15,7 +15,6 @@ import (
 const Name = "perfx-launch"
 
 // Message is what the helper sends: once when it is ready, once just before exec, and again if exec fails.
-// It gets one as the order to go.
 type Message struct {
 	Usage syscall.Rusage
 	Errno syscall.Errno
@@ -48,7 +47,7 @@ func becomeWorkload(socketNumber, path string, args []string) {
 	var message Message
 	send := func() { _, _ = syscall.Write(socket, message.Bytes()) } // without a parent, the read below ends us
 	send()
-	if n, _ := syscall.Read(socket, message.Bytes()); n <= 0 {
+	if n, _ := syscall.Read(socket, make([]byte, 1)); n != 1 {
 		return
 	}
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &message.Usage) // cannot fail with these arguments

@@ -118,13 +118,20 @@ func appendMmap(dst []byte, kind abi.RecordType, m *abi.Mmap) []byte {
 	dst = header.AppendHex(append(dst, ": ["...), m.Start)
 	dst = header.AppendHex(append(dst, '('), m.Len)
 	dst = header.AppendHex(append(dst, ") @ "...), m.PgOff)
-	rights := choose(m.Prot&abi.ProtExec != 0, "x", "r")
 	if kind == abi.RecordMmap2 {
-		dst = appendFileID(dst, m)
-		rights = choose(m.Prot&abi.ProtRead != 0, "r", "-") + choose(m.Prot&abi.ProtWrite != 0, "w", "-") +
-			choose(m.Prot&abi.ProtExec != 0, "x", "-") + choose(m.Flags&abi.MapShared != 0, "s", "p")
+		dst = appendRights(append(appendFileID(dst, m), "]: "...), m.Prot, m.Flags&abi.MapShared != 0)
+	} else {
+		dst = append(append(dst, "]: "...), choose(m.Prot&abi.ProtExec != 0, "x", "r")...)
 	}
-	return append(append(append(append(dst, "]: "...), rights...), ' '), safetext.Clean(m.Path)...)
+	return append(append(dst, ' '), safetext.Clean(m.Path)...)
+}
+
+// appendRights spells a mapping's protection as /proc/PID/maps does.
+func appendRights(dst []byte, prot uint32, shared bool) []byte {
+	for i, bit := range [...]uint32{abi.ProtRead, abi.ProtWrite, abi.ProtExec} {
+		dst = append(dst, choose(prot&bit != 0, "rwx"[i:i+1], "-")...)
+	}
+	return append(dst, choose(shared, "s", "p")...)
 }
 
 func appendFileID(dst []byte, m *abi.Mmap) []byte {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/safetext"
@@ -27,23 +26,10 @@ func WriteTasks(w io.Writer, tasks []*analyze.Task, mappings bool) error {
 			continue
 		}
 		for m := range task.Space.All() {
-			fmt.Fprintf(out, "%*s%x-%x %s %08x %s %s\n", 32+indent, "", m.Start, m.End, permissions(m), m.Offset(m.Start), fileID(m.Object), safetext.Clean(m.Object.Name))
+			fmt.Fprintf(out, "%*s%x-%x %s %08x %s %s\n", 32+indent, "", m.Start, m.End, appendRights(nil, uint32(m.Prot), m.IsShared), m.Offset(m.Start), fileID(m.Object), safetext.Clean(m.Object.Name))
 		}
 	}
 	return out.Flush()
-}
-
-func permissions(m *timeline.Mapping) []byte {
-	letters := []byte("---p")
-	for i, bit := range [...]uint8{abi.ProtRead, abi.ProtWrite, abi.ProtExec} {
-		if m.Prot&bit != 0 {
-			letters[i] = "rwx"[i]
-		}
-	}
-	if m.IsShared {
-		letters[3] = 's'
-	}
-	return letters
 }
 
 func fileID(object *timeline.Object) string {
