@@ -20,6 +20,9 @@ func recordTree(t *testing.T, recorder string, options ...string) *testenv.Sandb
 	return s
 }
 
+// zeroedHeap has malloc return zeros. Otherwise perf calls a fractal graph's [...] inlined, or not, by what its heap held.
+const zeroedHeap = "GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=255"
+
 func TestReportEqualsPerf(t *testing.T) {
 	t.Parallel()
 	for recording, variants := range map[string][]string{
@@ -41,7 +44,8 @@ func TestReportEqualsPerf(t *testing.T) {
 			s := recordTree(t, "perf-new", strings.Fields(recording)...)
 			for _, variant := range variants {
 				args := strings.Fields("report --stdio --no-inline " + variant)
-				if diff := cmp.Diff(withoutTies(s.Run("perf-new", args...).Stdout), withoutTies(s.Run("perfx", args...).Stdout)); diff != "" {
+				perfs := s.Run("env", slices.Concat([]string{zeroedHeap, testenv.Tool(t, "perf-new")}, args)...).Stdout
+				if diff := cmp.Diff(withoutTies(perfs), withoutTies(s.Run("perfx", args...).Stdout)); diff != "" {
 					t.Errorf("report %s (-perf +perfx):\n%s", variant, diff)
 				}
 			}
