@@ -67,6 +67,9 @@ func (s *Sandbox) Path(elem ...string) string {
 func (s *Sandbox) Write(name string, content []byte) string {
 	s.t.Helper()
 	path := s.Path(name)
+	// A child that another test forks meanwhile would hold the file open, and running it would fail with ETXTBSY.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
 		s.t.Fatal(err)
 	}
