@@ -6,12 +6,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/pgzip"
 	"golang.org/x/term"
 
 	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/export"
+	"github.com/perfx/perfx/internal/parallel"
 	"github.com/perfx/perfx/internal/perfdata"
 )
 
@@ -42,8 +44,12 @@ func (j *exportJob) write(format *exportFormat, out io.Writer) error {
 	if format.gzip == gzipNever || format.gzip == gzipByName && !strings.HasSuffix(j.output, ".gz") {
 		return format.write(j, out)
 	}
-	packed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
+	const blockSize = 256 << 10                             // it fits a core's cache
+	packed, _ := pgzip.NewWriterLevel(out, pgzip.BestSpeed) // the level is valid, and so are these sizes
+	_ = packed.SetConcurrency(blockSize, 2*parallel.Workers())
+	packed.ModTime = time.Unix(0, 0) // none
 	if err := format.write(j, packed); err != nil {
+		_ = packed.Flush() // that ends its writes, with no trailer to call the output whole
 		return err
 	}
 	return packed.Close()

@@ -56,8 +56,8 @@ type otlpWriter struct {
 	*Sums
 	resource map[string]string
 	deliver  func(request []byte, samples uint64)
-	limits   []uint64 // by object, past the highest address
-	frames   []int32  // by rank
+	limits   []uint64          // by object, past the highest address
+	frames   []profile.FrameID // by rank
 	otlpRequest
 }
 
@@ -86,7 +86,7 @@ func (s *Sums) WriteOTLP(resource map[string]string, deliver func(request []byte
 		}
 	}
 	var frameRanks []int32
-	frameRanks, w.frames = rankFrames(s.Frames)
+	frameRanks, w.frames = s.rankFrames()
 	threadRanks, _ := rank(s.Contexts, s.compareThreads)
 	const before = 3 // the steps that are not frames
 	paths := s.spell(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {

@@ -56,7 +56,7 @@ func (b *block) add(sample int, steps []int32) {
 	b.words = append(append(b.words, int32(sample), int32(len(steps))), steps...)
 }
 
-// speller appends the steps of a sample, given its frames, leaf first. It is called side by side.
+// speller appends the steps of a sample, given its frames, leaf first. It is called side by side, and twice for some samples.
 type speller func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32
 
 // spell spells each sample that is to be written.
@@ -72,10 +72,9 @@ func (s *Sums) spell(speller speller) *paths {
 	}
 	count, workers, stride := len(s.Samples), parallel.Workers(), max(spanPaths, len(s.Samples)/mostSpans)
 	all := &paths{samples: s.Samples, blocks: make([][]block, workers)}
-	var picked [][]int32 // every stride-th sample, to bound the spans
 	for i := 0; i < count; i += stride {
-		if picked = append(picked, spellOne(nil, i)); picked[i/stride] != nil {
-			all.bounds = append(all.bounds, newPath(picked[i/stride]))
+		if steps := spellOne(nil, i); steps != nil {
+			all.bounds = append(all.bounds, newPath(steps))
 		}
 	}
 	slices.SortFunc(all.bounds, comparePaths)
@@ -83,12 +82,7 @@ func (s *Sums) spell(speller speller) *paths {
 		var steps []int32
 		blocks := make([]block, all.spans())
 		for i := part * count / workers; i < (part+1)*count/workers; i++ {
-			if i%stride == 0 {
-				steps = append(steps[:0], picked[i/stride]...)
-			} else {
-				steps = spellOne(steps[:0], i)
-			}
-			if len(steps) > 0 {
+			if steps = spellOne(steps[:0], i); len(steps) > 0 {
 				span, _ := slices.BinarySearchFunc(all.bounds, newPath(steps), comparePaths)
 				blocks[span].add(i, steps)
 			}

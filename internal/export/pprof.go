@@ -72,13 +72,12 @@ type pprofMapping struct {
 func (s *Sums) WritePprof(out io.Writer) error {
 	w := &pprofWriter{Sums: s}
 	w.text("")
-	locations, frames := rankFrames(s.Frames)
+	locations, frames := s.rankFrames()
 	threads, contexts := rank(s.Contexts, s.compareThreads)
-	used, sampled, samples := make(marks, len(frames)), make(marks, len(contexts)), make([]atomic.Uint64, len(frames))
+	used, sampled := make(marks, len(frames)), make(marks, len(contexts))
 	paths := s.spell(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
 		thread := sampled.mark(threads[sample.Context])
 		dst = append(dst, locations[frames[0]], 0, thread)
-		samples[dst[pprofLeaf]].Add(sample.Count)
 		hash := uint32(thread)
 		for _, frame := range frames {
 			dst, hash = append(dst, used.mark(locations[frame])), hash*31+uint32(locations[frame])
@@ -104,7 +103,7 @@ func (s *Sums) WritePprof(out io.Writer) error {
 				sites[step] = profile.Site{Frame: &s.Frames[frame], Place: &s.Places[frame]}
 			}
 		}
-		tables = w.appendTables(w.appendMappings(w.appendHead(nil), sites, samples), sites)
+		tables = w.appendTables(w.appendMappings(w.appendHead(nil), sites), sites)
 		return nil
 	})
 	if err == nil {
@@ -187,10 +186,10 @@ func (w *pprofWriter) appendHead(m message) message {
 }
 
 // appendMappings lists the objects. pprof takes the first for the program, so that is the most sampled one that is no library.
-func (w *pprofWriter) appendMappings(m message, sites []profile.Site, samples []atomic.Uint64) message {
+func (w *pprofWriter) appendMappings(m message, sites []profile.Site) message {
 	w.mappings = make([]*pprofMapping, len(w.Timeline.Objects()))
 	var order []*pprofMapping
-	for step, site := range sites {
+	for _, site := range sites {
 		if site.Frame == nil || site.Place.Object == nil {
 			continue
 		}
@@ -201,8 +200,10 @@ func (w *pprofWriter) appendMappings(m message, sites []profile.Site, samples []
 		}
 		mapping.first, mapping.limit = min(mapping.first, instruction(site.Frame)), site.Offset+1
 		mapping.hasLines = mapping.hasLines || site.Line(0).File != ""
-		if object.Kind == locate.KindFile && !strings.Contains(object.ShortName, ".so") {
-			mapping.weight = max(mapping.weight, 1) + samples[step].Load()
+	}
+	for _, use := range w.Objects() {
+		if o := use.Object; o != nil && w.mappings[o.ID] != nil && o.Kind == locate.KindFile && !strings.Contains(o.ShortName, ".so") {
+			w.mappings[o.ID].weight = 1 + use.Sampled.Count
 		}
 	}
 	slices.SortStableFunc(order, func(a, b *pprofMapping) int { return cmp.Compare(b.weight, a.weight) })

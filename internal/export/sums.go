@@ -26,17 +26,13 @@ func (s *Sums) columns() []int {
 	return columns
 }
 
-// rankFrames orders frames by object and address. Those of one rank have the same text in every format.
-func rankFrames(frames []profile.Frame) (places, byPlace []int32) {
-	return rank(frames, func(a, b *profile.Frame) int {
-		if a.Object != b.Object {
-			return cmp.Compare(a.Object, b.Object)
-		}
-		if a.Offset != b.Offset {
-			return cmp.Compare(a.Offset, b.Offset)
-		}
-		return cmp.Or(cmp.Compare(instruction(a), instruction(b)), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Mode, b.Mode))
-	})
+// rankFrames returns the place of each frame in order of object and address, and the frame at each place.
+func (s *Sums) rankFrames() (places []int32, byPlace []profile.FrameID) {
+	places, byPlace = make([]int32, len(s.Frames)), s.FrameOrder()
+	for place, frame := range byPlace {
+		places[frame] = int32(place)
+	}
+	return places, byPlace
 }
 
 func (s *Sums) compareThreads(a, b *profile.Context) int {

@@ -25,9 +25,9 @@ type Func struct {
 	flags                 uint8
 }
 
-// Frame is a place in a function's source. Its slices refer to the file.
+// Frame is a place in a function's source.
 type Frame struct {
-	Function, File []byte
+	Function, File string
 	Line           int
 	Start          int // the line of the func keyword; zero before Go 1.20
 }
@@ -59,7 +59,10 @@ func wordAt(array cursor.Cursor, index uint64) uint32 {
 }
 
 // Name refers to the file's bytes.
-func (f *Func) Name() []byte { return stringAt(f.table.names, f.name) }
+func (f *Func) Name() []byte { return f.table.names.bytesAt(f.name) }
+
+// HasLines is false for C code that the Go linker took in.
+func (f *Func) HasLines() bool { return f.file != 0 && f.line != 0 }
 
 // TopFrame reports a function at which a stack ends.
 func (f *Func) TopFrame() bool { return f.flags&flagTopFrame != 0 }
@@ -73,12 +76,12 @@ func (f *Func) SPDelta(pc uint64) (int, bool) {
 	return int(delta), delta >= 0
 }
 
-// Frames returns the calls that were inlined at an address, innermost first, and then the function itself.
+// AppendFrames appends the calls that were inlined at an address, innermost first, and then the function itself.
 // Their files and lines, which take two thirds of the time, are optional. It returns nil if the table is damaged.
-func (f *Func) Frames(pc uint64, withLines bool) []Frame {
-	var frames []Frame
+func (f *Func) AppendFrames(frames []Frame, pc uint64, withLines bool) []Frame {
+	first := len(frames)
 	add := func(name, start uint32) {
-		frame := Frame{Function: stringAt(f.table.names, name), Start: int(start)}
+		frame := Frame{Function: f.table.names.at(name), Start: int(start)}
 		if withLines {
 			frame.File, frame.Line = f.Line(pc)
 		}
@@ -99,7 +102,7 @@ func (f *Func) Frames(pc uint64, withLines bool) []Frame {
 		if !f.table.go118 {
 			start = call.U32()
 		}
-		if call.Failed() || len(frames) == maxInlineDepth {
+		if call.Failed() || len(frames)-first == maxInlineDepth {
 			return nil
 		}
 		add(name, start)
@@ -109,10 +112,10 @@ func (f *Func) Frames(pc uint64, withLines bool) []Frame {
 	return frames
 }
 
-// Line returns the source position of an address, in whichever function was inlined there. The file is nil if it has none.
-func (f *Func) Line(pc uint64) (file []byte, line int) {
+// Line returns the source position of an address, in whichever function was inlined there. The file is empty if it has none.
+func (f *Func) Line(pc uint64) (file string, line int) {
 	if file, line := f.value(f.file, pc), f.value(f.line, pc); file >= 0 && line >= 0 {
-		return stringAt(f.table.files, wordAt(f.table.unitFiles, uint64(f.unit)+uint64(file))), int(line)
+		return f.table.files.at(wordAt(f.table.unitFiles, uint64(f.unit)+uint64(file))), int(line)
 	}
-	return nil, 0
+	return "", 0
 }

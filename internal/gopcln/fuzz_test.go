@@ -35,7 +35,7 @@ func parseTiny(data []byte) *Table {
 func TestFuzzSeedsReachInlineTrees(t *testing.T) {
 	for _, magic := range []uint32{magicGo118, magicGo120} {
 		f, _ := parseTiny(tinyTable(magic)).Func(8)
-		if frames := f.Frames(8, true); len(frames) != 2 || string(frames[0].Function) != "inner" || string(frames[1].File) != "a.g" {
+		if frames := f.AppendFrames(nil, 8, true); len(frames) != 2 || frames[0].Function != "inner" || frames[1].File != "a.g" {
 			t.Errorf("%#x: got %v", magic, frames)
 		}
 	}
@@ -54,7 +54,7 @@ func FuzzTable(f *testing.F) {
 			if found, ok := table.Func(pc); ok && (pc < found.Entry || pc >= found.End) {
 				t.Errorf("%#x is not in %#x-%#x", pc, found.Entry, found.End)
 			}
-			if listed.SPDelta(pc); len(listed.Frames(pc, true)) > maxInlineDepth+1 {
+			if listed.SPDelta(pc); len(listed.AppendFrames(nil, pc, true)) > maxInlineDepth+1 {
 				t.Error("the chain is too deep")
 			}
 		}

@@ -17,7 +17,6 @@ const (
 	magicGo120 = 0xfffffff1
 
 	indexEntrySize = 8
-	maxNameLength  = 1 << 16
 )
 
 // Table mirrors runtime.pcHeader. It is safe for concurrent use.
@@ -27,7 +26,8 @@ type Table struct {
 	count   int
 	text    uint64 // the address from which functions' offsets count
 
-	names, unitFiles, files, values, funcs, funcData cursor.Cursor
+	names, files                       stringTable
+	unitFiles, values, funcs, funcData cursor.Cursor
 
 	stops     sync.Map // by the first stop of a run
 	stopCount atomic.Int64
@@ -65,7 +65,7 @@ func parseHeader(c cursor.Cursor) *Table {
 	count := c.Uint(wordSize)
 	c.Skip(2 * uint64(wordSize)) // the number of files, and a text address that Go 1.26 leaves empty
 	t := &Table{go118: magic == magicGo118, quantum: uint64(quantum), count: int(count)}
-	for _, part := range []*cursor.Cursor{&t.names, &t.unitFiles, &t.files, &t.values, &t.funcs} {
+	for _, part := range []*cursor.Cursor{&t.names.text, &t.unitFiles, &t.files.text, &t.values, &t.funcs} {
 		offset := c.Uint(wordSize)
 		if *part = c.From(offset); part.Failed() {
 			return nil
@@ -90,8 +90,4 @@ func (t *Table) Func(pc uint64) (Func, bool) {
 		return Func{}, false
 	}
 	return t.function(next - 1)
-}
-
-func stringAt(table cursor.Cursor, offset uint32) []byte {
-	return table.StringAt(uint64(offset), maxNameLength)
 }

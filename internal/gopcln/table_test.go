@@ -75,8 +75,8 @@ func compare(t *testing.T, table *Table, full string, tolerance int) {
 			continue // C, or padding
 		}
 		var frames []testenv.SourceFrame
-		for _, frame := range f.Frames(addresses[i], true) {
-			frames = append(frames, testenv.SourceFrame{Function: string(frame.Function), File: string(frame.File), Line: frame.Line})
+		for _, frame := range f.AppendFrames(nil, addresses[i], true) {
+			frames = append(frames, testenv.SourceFrame{Function: frame.Function, File: frame.File, Line: frame.Line})
 		}
 		if frames[0].File == "" {
 			continue // padding

@@ -7,6 +7,7 @@ package profile
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/parallel"
@@ -23,12 +24,16 @@ type Profile struct {
 	Hosts    []string // the names of the machines
 
 	lastComms map[hostThread]string // of merged recordings, whose Timeline has no threads
+	byObject  [][]FrameID           // what sortFrames gave, if all frames were named at once
 
 	// A site is one function at one frame. A frame's sites are consecutive, the innermost first.
 	firstSite  []int32 // by FrameID, with one more at the end
 	siteFrames []FrameID
 	groupings  parallel.Memo[siteKeys, *grouping]
 	paths      parallel.Memo[pathsKey, *paths]
+
+	summingUses sync.Once
+	uses        []ObjectUse
 }
 
 // Site is one function at one frame: the frame's own, or one that is inlined there.
@@ -47,19 +52,6 @@ func New(samples *Builder, history *timeline.Timeline, resolver *symbol.Resolver
 	return p, p.name(0, detail)
 }
 
-// name fills in the places from one on.
-func (p *Profile) name(first int, detail Detail) error {
-	jobs := p.namingJobs(first)
-	err := parallel.Each(len(jobs), func(_, job int) error {
-		for _, id := range jobs[job] {
-			p.Places[id] = Describe(p.Frames[id], p.Timeline.Objects(), p.Resolver, detail)
-		}
-		return nil
-	})
-	p.indexSites()
-	return err
-}
-
 func (p *Profile) indexSites() {
 	p.firstSite = make([]int32, len(p.Places)+1)
 	p.siteFrames = make([]FrameID, 0, len(p.Places))
@@ -69,26 +61,6 @@ func (p *Profile) indexSites() {
 		}
 		p.firstSite[id+1] = int32(len(p.siteFrames))
 	}
-}
-
-// namingJobs cuts the frames into runs that each lie in one object. Every object's first run comes before
-// any object's second, so that workers load different objects instead of waiting for the same one.
-func (p *Profile) namingJobs(first int) (jobs [][]FrameID) {
-	const runLength = 512
-	byObject := make([][]FrameID, len(p.Timeline.Objects())-Truncated)
-	for id, frame := range p.Frames[first:] {
-		byObject[frame.Object-Truncated] = append(byObject[frame.Object-Truncated], FrameID(first+id))
-	}
-	slices.SortFunc(byObject, func(a, b []FrameID) int { return cmp.Compare(len(b), len(a)) })
-	for start := 0; start < len(byObject[0]); start += runLength {
-		for _, ids := range byObject {
-			if start >= len(ids) {
-				break
-			}
-			jobs = append(jobs, ids[start:min(start+runLength, len(ids))])
-		}
-	}
-	return jobs
 }
 
 // Comm returns the name of a context's thread.
@@ -123,6 +95,11 @@ type ObjectUse struct {
 
 // Objects returns the objects on any stack, the most sampled first.
 func (p *Profile) Objects() []ObjectUse {
+	p.summingUses.Do(func() { p.uses = p.sumUses() })
+	return slices.Clone(p.uses)
+}
+
+func (p *Profile) sumUses() []ObjectUse {
 	all := p.Timeline.Objects()
 	uses, onStack := make([]ObjectUse, len(all)+1), make([]bool, len(all)+1)
 	slot := func(frame FrameID) int32 { return max(p.Frames[frame].Object, NoObject) - NoObject }

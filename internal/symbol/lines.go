@@ -50,7 +50,7 @@ func (t *Table) SourceLine(offset uint64, version uint32) Line {
 	}
 	if function, ok := t.goFunction(offset); ok {
 		file, line := function.Line(t.Address(offset))
-		return Line{File: string(file), Line: line}
+		return Line{File: file, Line: line}
 	}
 	data, address := t.dwarfAt(offset)
 	if data == nil {
@@ -65,8 +65,11 @@ func lineAt(p dwarf.Position) Line { return Line{File: p.File, Line: p.Line, MD5
 func (t *Table) chain(offset uint64, version uint32, withLines bool) []Line {
 	var lines []Line
 	if function, ok := t.goFunction(offset); ok {
-		for _, frame := range function.Frames(t.Address(offset), withLines) {
-			lines = append(lines, Line{Function: string(frame.Function), File: string(frame.File), Line: frame.Line, Start: frame.Start})
+		const usualDepth = 8
+		frames := function.AppendFrames(make([]gopcln.Frame, 0, usualDepth), t.Address(offset), withLines)
+		lines = slices.Grow(lines, len(frames))
+		for _, frame := range frames {
+			lines = append(lines, Line{Function: frame.Function, File: frame.File, Line: frame.Line, Start: frame.Start})
 		}
 	} else {
 		lines = t.dwarfChain(offset, version, withLines)
@@ -131,12 +134,9 @@ func (t *Table) goTable() *gopcln.Table {
 // goFunction comes before DWARF, which Go programs keep compressed.
 func (t *Table) goFunction(offset uint64) (function gopcln.Func, ok bool) {
 	if table := t.goTable(); table != nil {
-		if function, ok = table.Func(t.Address(offset)); ok {
-			file, _ := function.Line(function.Entry)
-			ok = file != nil // C code that the Go linker took in has an entry but no lines
-		}
+		function, ok = table.Func(t.Address(offset))
 	}
-	return function, ok
+	return function, ok && function.HasLines()
 }
 
 // dwarfAt returns the object's DWARF, or nil, and the address that it has for an offset.
