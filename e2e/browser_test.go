@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -53,6 +54,27 @@ func sharesOf(t *testing.T, s *testenv.Sandbox, function string, options ...stri
 	return found[1], found[2]
 }
 
+// sharesOfPath returns the total and the self share of the box at the end of a path. A function's row can have more than
+// its box, from a truncated stack.
+func sharesOfPath(s *testenv.Sandbox, callers string) (total, self string) {
+	var all, through, ending int64
+	for line := range strings.Lines(exported(s, "folded")) {
+		space := strings.LastIndexByte(line, ' ')
+		path, period := line[:space], exportNumber(line[space:])
+		if all += period; strings.Contains(path, "[truncated]") {
+			continue
+		}
+		if strings.Contains(path+";", callers+";") {
+			through += period
+		}
+		if strings.HasSuffix(path, callers) {
+			ending += period
+		}
+	}
+	share := func(period int64) string { return fmt.Sprintf("%.2f%%", 100*float64(period)/float64(all)) }
+	return share(through), share(ending)
+}
+
 func TestBrowser(t *testing.T) {
 	t.Parallel()
 	s := testenv.New(t)
@@ -78,8 +100,9 @@ func TestBrowser(t *testing.T) {
 		p.press("d", "o")
 		p.awaitReport("-s", "overhead,overhead_children,comm,dso,symbol")
 		p.press("T")
-		tid := regexp.MustCompile(`(\d+):writer`).FindStringSubmatch(p.await("Threads", `\d:writer`))
-		p.mouse(0, 20, 2+slices.IndexFunc(strings.Split(p.await("Threads"), "\n")[2:], func(line string) bool { return strings.Contains(line, tid[0]) }))
+		menu := p.await("Threads", `\d:writer`)
+		tid := regexp.MustCompile(`(\d+):writer`).FindStringSubmatch(menu)
+		p.mouse(0, 20, 2+slices.IndexFunc(strings.Split(menu, "\n")[2:], func(line string) bool { return strings.Contains(line, tid[0]) }))
 		p.press("Enter", "o")
 		p.awaitReport("--tid", tid[1])
 		p.press("Tab")
@@ -126,7 +149,7 @@ func TestBrowser(t *testing.T) {
 	t.Run("draws a flame graph", func(t *testing.T) {
 		p := newPane(t, s, "perfx report")
 		p.await("Children")
-		children, self := sharesOf(t, s, "write_block")
+		children, self := sharesOfPath(s, "store;write_block")
 		hashed, hashedSelf := sharesOf(t, s, "hash_bytes", "-s", "symbol")
 		p.press("g", "/", "hash_b", "Enter")
 		lines := strings.Split(p.await("/hash_b: "+hashed, "▏build_index", "▏write_block"), "\n")
@@ -144,14 +167,11 @@ func TestBrowser(t *testing.T) {
 
 	t.Run("annotates, and follows jumps and calls", func(t *testing.T) {
 		p := newPane(t, s, "perfx annotate hash_bytes")
-		screen := p.await(`Percent +hash_bytes`, `hash \*= 16777619`)
-		text := s.Run("perfx", "annotate", "--stdio2", "hash_bytes").Stdout
 		shares := regexp.MustCompile(`(?m)^ +(\d+\.\d\d) `)
+		screen := p.await(`Percent +hash_bytes`, `hash \*= 16777619`, shares.String(), "q quit")
+		text := s.Run("perfx", "annotate", "--stdio2", "hash_bytes").Stdout
 		for _, share := range shares.FindAllStringSubmatch(screen, -1) {
 			wantText(t, text, " "+share[1]+" ")
-		}
-		if !shares.MatchString(screen) {
-			t.Errorf("no shares in:\n%s", screen)
 		}
 		p.press("/", "↑", "Enter")
 		p.await(`┌→ +[0-9a-f]+:`, `└─ .*↑`)
@@ -160,23 +180,26 @@ func TestBrowser(t *testing.T) {
 		p.press("q")
 		p.expectRestored(0)
 
-		p = newPane(t, s, "perfx annotate add_word")
+		p = newPane(t, s, "perfx annotate split_words")
+		p.await(`Percent +split_words`)
+		p.press("Home", "s", "/", "add_word", "Enter", "Enter")
 		p.await(`Percent +add_word`)
-		p.press("Home", "s", "/", "hash_bytes", "Enter", "Enter")
-		p.await(`Percent +hash_bytes`)
 		p.press("Left")
-		p.await(`Percent +add_word`)
+		p.await(`Percent +split_words`)
 	})
 
 	t.Run("takes the mouse, and lists its keys", func(t *testing.T) {
 		p := newPane(t, s, "perfx report")
 		p.await("Children")
+		const footerRow = 15 // so that there are always rows to scroll to
+		p.resize(80, footerRow+1)
+		atFoot := fmt.Sprintf(`\A(.*\n){%d}.*\? keys`, footerRow)
+		p.await("Children", atFoot)
 		p.mouse(0, 16, 1)
 		p.await(`\A.*\n.*\n.*hash_bytes`)
 		p.mouse(65, 5, 5)
-		p.await(`!\A.*\n.*\n.*writer .*hash_bytes`)
-		footer := strings.Split(p.await(), "\n")[23]
-		p.mouse(0, strings.Index(footer, "? keys"), 23)
+		footer := strings.Split(p.await(`\A.*\n.*\n.*%`, `!\A.*\n.*\n.*writer .*hash_bytes`, atFoot), "\n")[footerRow]
+		p.mouse(0, strings.Index(footer, "? keys"), footerRow)
 		p.await("Keys", "show the flame graph")
 		p.press("Down", "Enter")
 		p.await("Flame graph")

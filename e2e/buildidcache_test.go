@@ -152,7 +152,10 @@ func TestABadDebuginfodServerGivesAWarningAndNoName(t *testing.T) {
 	}))
 	defer server.Close()
 	for kind, want := range map[string]string{"wrong": "is not the ELF file", "huge": "DEBUGINFOD_MAXSIZE", "silent": "does not answer"} {
-		s.Env = []string{"DEBUGINFOD_URLS=" + strings.Replace(server.URL, "//", "//user:secret@", 1) + "/" + kind, "DEBUGINFOD_TIMEOUT=1"}
+		s.Env = []string{"DEBUGINFOD_URLS=" + strings.Replace(server.URL, "//", "//user:secret@", 1) + "/" + kind}
+		if kind == "silent" {
+			s.Env = append(s.Env, "DEBUGINFOD_TIMEOUT=1")
+		}
 		result := s.Run("perfx", "report", "--stdio")
 		wantSubstrings(t, result.Stderr, want)
 		if text := result.Stdout + result.Stderr; strings.Contains(text, "impostor") || strings.Contains(text, "secret") {

@@ -57,10 +57,13 @@ func TestEachConfigKeyActsAsItsFlagAndYieldsToIt(t *testing.T) {
 	wantInLines(b.t, b.annotate("-n spin").Stdout, "^ Samples ")
 }
 
+// everyFault gives samples, and so files to cache, in a command that can end before a clock's first tick.
+const everyFault = "--event=page-faults/period=1/u"
+
 func TestConfigOfRecord(t *testing.T) {
 	b := annotateBox{testenv.New(t), t}
 	attr := func(options ...string) string {
-		b.Run("perfx", append(append([]string{"record"}, options...), "true")...)
+		b.Run("perfx", append(append([]string{"record", everyFault}, options...), "true")...)
 		return b.Run("perfx", "evlist", "-v").Stdout
 	}
 	b.Run("perfx", "config", "call-graph.record-mode=dwarf", "call-graph.dump-size=4096", "buildid.dir=~/cache")
@@ -84,10 +87,10 @@ func TestConfigOfStatAndOfTheCache(t *testing.T) {
 	b.Run("perfx", "config", "stat.big-num=false", "record.build-id=no-cache")
 	wantInLines(b.t, count(), `^ +\d{4,} .*duration_time`)
 	wantInLines(b.t, count("-B"), `^ +[\d,]+,\d{3} .*duration_time`)
-	b.Run("perfx", "record", "true")
+	b.Run("perfx", "record", everyFault, "true")
 	wantInLines(b.t, b.Run("ls", "-A").Stdout, `!^\.debug$`)
 	b.Run("perfx", "config", "record.build-id=cache")
-	b.Run("perfx", "record", "true")
+	b.Run("perfx", "record", everyFault, "true")
 	wantInLines(b.t, b.Run("ls", "-A").Stdout, `^\.debug$`)
 }
 
@@ -101,7 +104,7 @@ func TestConfigRefusesValuesThatWouldStopACommand(t *testing.T) {
 
 func TestTextReportSaysThatItListsNoInstructions(t *testing.T) {
 	b := annotateBox{testenv.New(t), t}
-	b.Run("perfx", "record", "true")
+	b.Run("perfx", "record", everyFault, "true")
 	b.Run("perfx", "config", "annotate.use_offset=false")
 	wantInLines(b.t, b.Run("perfx", "report", "--stdio").Stderr, "!instructions")
 	wantInLines(b.t, b.Run("perfx", "report", "--stdio", "-M", "intel").Stderr, "no use of --disassembler-style;")

@@ -142,7 +142,7 @@ func TestExportTotalsEqualReports(t *testing.T) {
 	s := recordTree(t, "perfx", "-g", "-e", exportClock, "-e", exportFaults)
 	expectReportsTotals(t, s, []string{exportClock, exportFaults})
 	child := slices.Max(squeezedLines(s.Run("perfx", "script", "-G", "-F", "tid", "-S", "second").Stdout))
-	for _, filter := range []string{"-S leaf,second", "--tid " + child, "--time 30%-60% -c tree -d tree", "--symbol-filter rec --max-stack 2"} {
+	for _, filter := range []string{"-S leaf,second", "--tid " + child, "--time 0%-30%,60%-100% -c tree -d tree", "--symbol-filter rec --max-stack 2"} {
 		expectReportsTotals(t, s, []string{exportClock}, strings.Fields(filter)...)
 	}
 

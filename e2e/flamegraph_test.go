@@ -18,12 +18,18 @@ import (
 	"github.com/perfx/perfx/internal/testenv"
 )
 
+// bindNow spares a program lazy binding, whose large frame can lie in stack pages that are not yet there. The kernel
+// copies no such stack, so a sample there is truncated, and gives the functions above it a second box.
+const bindNow = "-Wl,-z,now"
+
 // recordMixed leaves perf.data, and in before a run of another build in which one function was faster.
 func recordMixed(t *testing.T) *testenv.Sandbox {
 	testenv.Root(t) // for the kernel's frames
 	s := testenv.New(t)
 	for _, run := range [][3]string{{"before", "old", "30"}, {"perf.data", "mixed", "150"}} {
-		s.Compile(run[1], "gcc", "testdata/flamegraph/mixed.c", "-O1", "-g", "-pthread", "-fno-stack-protector", "-fno-omit-frame-pointer")
+		s.Compile(run[1], "gcc", "testdata/flamegraph/mixed.c", "-O1", "-g", "-pthread", "-fno-stack-protector", "-fno-omit-frame-pointer", bindNow)
+		// The loader has a _start too, which gets a box of its own but looks the same in a report's paths.
+		s.Run("objcopy", "--redefine-sym=_start=begin", run[1])
 		s.Run("objcopy", "--redefine-sym=markup=</script><b>x", "--redefine-sym=semicolon=a;b", "--redefine-sym=escape=e\x1b[31m", run[1])
 		events := "cpu-clock/period=250000/,page-faults/period=20/"
 		removeJITFiles(s, s.Run("perfx", "record", "-g", "-o", run[0], "-e", events, "--", s.Path(run[1]), run[2]).Stdout)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -66,9 +65,12 @@ func TestKVMTopShowsTheHostOnlyIfAsked(t *testing.T) {
 	box := testenv.New(t)
 	mountFakeGuest(box, "guests/10", "alpha")
 	box.Run("rm", "guests/10/proc/modules")
+	box.Run("mkfifo", "go")
 	for side, wantsHost := range map[string]bool{"--host": true, "--guest": false} {
-		pid := strconv.Itoa(box.Start("sh", "-c", "ulimit -t 1; while :; do :; done").Process.Pid)
-		result := box.Run("perfx", "kvm", side, "--guestmount", "guests", "top", "--stdio", "-d", "0.2", "-p", pid)
+		// The target spins from top's first line on, and top ends with it.
+		const script = `sh -c 'read line <go; i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done' &
+			"$@" -p $! | { read line; echo >go; cat; }`
+		result := box.Run("bash", "-o", "pipefail", "-c", script, "bash", testenv.Binary(t), "kvm", side, "--guestmount", "guests", "top", "--stdio", "-d", "0.2")
 		if wantText(t, result.Stderr, `modules of guest 10`); strings.Contains(result.Stdout, "[.]") != wantsHost {
 			t.Errorf("%s:\n%s", side, result.Stdout)
 		}

@@ -52,7 +52,7 @@ func recordFleet(t *testing.T) *testenv.Sandbox {
 	s := testenv.New(t)
 	for build, flag := range map[string]string{"old": "-O1", "new": "-DREBUILT"} {
 		s.Write(build+"/notes", nil)
-		program := s.Compile(build+"/server", "gcc", "testdata/export/server.c", "-O1", flag)
+		program := s.Compile(build+"/server", "gcc", "testdata/export/server.c", "-O1", bindNow, flag)
 		s.Run("perfx", "record", "-g", "-e", exportClock, "-o", build+".data", "--", program, "100")
 	}
 	moveToHost(t, s, "old.data", "fleet/a/perf.data", "alpha")

@@ -1,21 +1,12 @@
 // Spends a set amount of CPU time in each function: 200 ms, or for slowed as many as the argument says.
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 
-static long milliseconds(void) {
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
+#include "../sampled.h"
 
-#define PHASE(name, symbol)                                  \
-	void name(long length) __asm__(symbol);                  \
-	__attribute__((noinline)) void name(long length) {       \
-		for (long end = milliseconds() + length; milliseconds() < end;) \
-			for (volatile int i = 0; i < 200000; i++)        \
-				;                                            \
-	}
+#define PHASE(name, symbol)                 \
+	void name(long length) __asm__(symbol); \
+	__attribute__((noinline)) void name(long length) { FOR(length) for (volatile int i = 0; i < 200000; i++); }
 
 #ifdef REBUILT
 PHASE(unused, "moves_the_others")

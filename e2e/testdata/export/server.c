@@ -1,20 +1,11 @@
 // Spends CPU time in parse, render and a numbered copy as 2:1:1, or when rebuilt as 1:2:1. The argument is the unit, in milliseconds.
 #include <stdlib.h>
-#include <time.h>
 
-static long microseconds(void) {
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
+#include "../sampled.h"
 
-#define WORK(name, symbol)                                                     \
-	void name(long length) __asm__(symbol);                                    \
-	__attribute__((noinline)) void name(long length) {                         \
-		for (long end = microseconds() + 1000 * length; microseconds() < end;) \
-			for (volatile int i = 0; i < 100000; i++)                          \
-				;                                                              \
-	}
+#define WORK(name, symbol)                  \
+	void name(long length) __asm__(symbol); \
+	__attribute__((noinline)) void name(long length) { FOR(length) for (volatile int i = 0; i < 100000; i++); }
 
 #ifdef REBUILT
 WORK(unused, "moves_the_others")

@@ -6,18 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "../sampled.h"
 
 static volatile unsigned long sink;
 
-static long cpu_milliseconds(void) {
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-#define FOR(milliseconds) for (long end = cpu_milliseconds() + (milliseconds); cpu_milliseconds() < end;)
 #define SPIN for (int i = 0; i < 200000; i++) sink += i
 #define OWN __attribute__((noipa))
 
@@ -38,9 +32,9 @@ OWN void recurse(int depth) {
 
 OWN void fault(void) {
 	FOR(60) {
-		char *pages = mmap(0, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		for (int i = 0; i < 1 << 20; i += 4096) pages[i] = 1;
-		munmap(pages, 1 << 20);
+		char *pages = mmap(0, 1 << 18, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		for (int i = 0; i < 1 << 18; i += 4096) pages[i] = 1;
+		munmap(pages, 1 << 18);
 	}
 }
 

@@ -11,6 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../sampled.h"
+
 /* A loop that counts its argument down to zero. */
 #if defined(__x86_64__)
 static const unsigned char loop[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
@@ -41,8 +43,7 @@ static void run(int dump, const char *name, int line, int tenths) {
 		fprintf(out, "%lx %zx %s\n", (uintptr_t)code, sizeof loop, name);
 	}
 	fflush(NULL);
-	for (clock_t end = clock() + tenths * CLOCKS_PER_SEC / 10; clock() < end;)
-		((void (*)(long))code)(2000000);
+	FOR(100 * tenths) ((void (*)(long))code)(500000);
 }
 
 int main(int argc, char **argv) {
