@@ -113,6 +113,10 @@ func (o *Options) Once() (Outcome, error) {
 		case <-time.After(signalLag):
 		}
 	}
+	if o.Runs != 1 || r.Exit.Status != 0 {
+		// A workload may catch Ctrl-C and end before ours arrives. The next run would then start, and never get it.
+		launch.SettleInterrupt()
+	}
 	r.pollSignals()
 	return r.Outcome, err
 }

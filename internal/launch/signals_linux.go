@@ -3,6 +3,7 @@ package launch
 import (
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
 
@@ -32,6 +33,25 @@ func catch(caught chan<- os.Signal) {
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(caught, syscall.SIGHUP)
 	}
+}
+
+// SettleInterrupt has a SIGINT that was sent to this process reach its channel before it returns. The kernel hands
+// such a signal to one thread and Go to one goroutine, and either may be waiting for a CPU.
+func SettleInterrupt() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	// A thread that unblocks a pending signal takes it at once.
+	var interrupt, before unix.Sigset_t
+	interrupt.Val[0] = 1 << (syscall.SIGINT - 1)
+	if unix.PthreadSigmask(unix.SIG_BLOCK, &interrupt, &before) == nil {
+		_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
+	}
+	// A thread that took it earlier ends its handler before it makes this call. Only a build with cgo refuses.
+	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_GETPID, 0, 0, 0)
+	// Stop waits for the deliveries that are under way.
+	spare := make(chan os.Signal, 1)
+	signal.Notify(spare, syscall.SIGINT)
+	signal.Stop(spare)
 }
 
 // Forward passes on a signal that we caught. Ctrl-C is left out, because the terminal has already sent it to
