@@ -48,13 +48,13 @@ func (b recordBox) periods(reader, key string, args ...string) map[string]float6
 	return b.column(reader, "period", key, append(args, "--no-children")...)
 }
 
-func (b recordBox) expectLifetimes(own map[string]float64, percent float64, threads ...string) {
+// expectLifetimes holds the wall time of threads of "waiter mix" to within 2% of what they lived.
+func (b recordBox) expectLifetimes(own, wall map[string]float64, threads ...string) {
 	b.t.Helper()
-	wall := b.periods("perfx", "comm", "--wall")
 	for _, thread := range threads {
-		off := 100 * (wall[thread]/own[thread] - 1)
-		if b.t.Logf("%s: %+.2f%% of its lifetime", thread, off); !(math.Abs(off) <= percent) {
-			b.t.Errorf("%s ran and waited for %.0f ns, but lived for %.0f", thread, wall[thread], own[thread])
+		got, least, most := wall[thread], own[thread], own[thread+"-at-most"]
+		if b.t.Logf("%s: %+.2f%% of its lifetime", thread, 100*(got/least-1)); got == 0 || got < 0.98*least || got > 1.02*most {
+			b.t.Errorf("%s ran and waited for %.0f ns, but lived for %.0f to %.0f", thread, got, least, most)
 		}
 	}
 }
@@ -66,7 +66,7 @@ func TestOffCPUSharesAndLifetimes(t *testing.T) {
 			t.Parallel()
 			box := newWaiterBox(t, testenv.New)
 			own := ownTimes(box.Run("perfx", "record", "--off-cpu", "--call-graph", method, "./waiter", "mix"))
-			box.expectLifetimes(own, 2, "timed", "holder")
+			box.expectLifetimes(own, box.periods("perfx", "comm", "--wall"), "timed", "holder")
 			shares := box.column("perfx", "overhead_children", "sym", "--wall", "-c", "timed", "--percentage", "relative")
 			for _, function := range []string{"wait_for_mutex", "take_a_nap", "compute"} {
 				want := 100 * own[function] / own["timed"]
@@ -113,7 +113,7 @@ func TestOffCPUWithoutPrivilege(t *testing.T) {
 	needsParanoia(box.t)
 	result := box.Run("perfx", "record", "--off-cpu", "./waiter", "mix")
 	box.expect(result, 0, `waits have no stacks.*perf_event_paranoid to 1`)
-	box.expectLifetimes(ownTimes(result), 2, "timed", "holder")
+	box.expectLifetimes(ownTimes(result), box.periods("perfx", "comm", "--wall"), "timed", "holder")
 	reading := recordBox{testenv.New(t), t} // the peers may be closed to that user
 	for _, peer := range []string{"perf", "perf-new"} {
 		if theirs, ours := reading.periods(peer, "comm", "-f", "-i", box.Path("perf.data")), box.periods("perfx", "comm"); theirs["timed"] != ours["timed"] {
@@ -127,7 +127,7 @@ func TestOffCPUKeepsTimesWhenStacksAreLost(t *testing.T) {
 	testenv.Root(t)
 	box := newWaiterBox(t, testenv.New)
 	result := box.Run("perfx", "record", "--off-cpu", "-F", "100", "-m", "4M", "./waiter", "pingpong")
-	if waited, own := box.periods("perfx", "comm", "--wall")["waiter"], ownTimes(result)["waiter"]; math.Abs(waited-own) > 0.02*own+20e6 {
+	if waited, own := box.periods("perfx", "comm", "--wall")["joiner"], ownTimes(result)["joiner"]; own == 0 || math.Abs(waited-own) > 0.02*own+20e6 {
 		t.Errorf("the main thread has %.0f ns of %.0f", waited, own)
 	}
 	if waits := box.rows("perfx", "comm,sym"); waits["ping [k] [blocked]"]+waits["pong [k] [blocked]"]+waits["ping [k] [preempted]"]+waits["pong [k] [preempted]"] < 20000 {
@@ -141,6 +141,9 @@ func TestOffCPUCountsOpenWaits(t *testing.T) {
 	box := newWaiterBox(t, testenv.New)
 	waiter := box.startWaiting("./waiter", "stuck")
 	pid := strconv.Itoa(waiter.Process.Pid)
+	await(t, "both threads to sleep", func() bool {
+		return box.Run("sh", "-c", "cut -d' ' -f2,3 /proc/"+pid+"/task/*/stat | sort").Stdout == "(stuck) S\n(waiter) S\n"
+	})
 	stuckFor := func() float64 {
 		t.Helper()
 		if shares := box.column("perfx", "overhead_children", "sym", "--wall", "-c", "stuck", "--percentage", "relative"); shares["wait_forever"] != 100 {
@@ -206,7 +209,5 @@ func TestOffCPUOfWholeCPUs(t *testing.T) {
 	own := ownTimes(box.Run("perfx", "record", "--off-cpu", "-a", "-N", "-F", "1000", "--call-graph", "fp", "sh", "-c", "./waiter mix & echo pid $!; wait; sleep 0.3"))
 	// A thread's last switch, after its exit, must not begin a wait.
 	wall := box.periods("perfx", "comm", "--wall", "--pid", strconv.Itoa(int(own["pid"])))
-	if math.Abs(wall["timed"]/own["timed"]-1) > 0.02 {
-		t.Errorf("got %v, want %v", wall, own)
-	}
+	box.expectLifetimes(own, wall, "timed")
 }

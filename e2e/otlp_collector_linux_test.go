@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,10 +28,15 @@ type collector struct {
 func (c *collector) url() string { return "http://127.0.0.1:" + c.port }
 
 func newCollector(box recordBox, program string) *collector {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	// A socket that is bound and does not listen keeps the port from other tests, and leaves it to the collector.
+	holder, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	box.must(err)
-	defer listener.Close()
-	c := &collector{recordBox: box, program: program, port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)}
+	box.t.Cleanup(func() { _ = syscall.Close(holder) })
+	box.must(syscall.SetsockoptInt(holder, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	box.must(syscall.Bind(holder, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	address, err := syscall.Getsockname(holder)
+	box.must(err)
+	c := &collector{recordBox: box, program: program, port: strconv.Itoa(address.(*syscall.SockaddrInet4).Port)}
 	box.Write("received", nil)
 	return c
 }

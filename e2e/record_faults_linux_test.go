@@ -30,12 +30,7 @@ func (b recordBox) expectWhole(result testenv.Result, status int) recordContents
 
 func (b recordBox) awaitSamples() {
 	b.t.Helper()
-	start, err := os.Stat(b.Path("perf.data"))
-	b.must(err)
-	await(b.t, "samples", func() bool {
-		now, _ := os.Stat(b.Path("perf.data"))
-		return now.Size() > start.Size()+8<<10
-	})
+	await(b.t, "samples", func() bool { return b.contents("perf.data").samples >= 200 })
 }
 
 func TestRecordFinishesOnSignals(t *testing.T) {
@@ -129,6 +124,7 @@ func TestKeptAndLostSamplesAddUp(t *testing.T) {
 	pid := box.startWaiting("./work", "wait", "faults", strconv.Itoa(faults)).Process.Pid
 	recorder := box.startRecorder("-m", "8", "-e", "page-faults:u", "-c", "1", "-p", strconv.Itoa(pid))
 	box.must(recorder.Process.Signal(syscall.SIGSTOP))
+	box.Run("sh", "-c", untilStopped(strconv.Itoa(recorder.Process.Pid)))
 	box.must(syscall.Kill(pid, syscall.SIGUSR1))
 	awaitFile(box.t, box.Path("done"))
 	box.must(recorder.Process.Signal(syscall.SIGCONT))
@@ -155,15 +151,32 @@ func starvation(pid int) (total time.Duration) {
 	return total
 }
 
+// announcedContents is the part of perf.data that its header speaks of, which is where perf stops.
+// A kill between a block and the header's update leaves one block more, which only perfx reads.
+func (b recordBox) announcedContents() recordContents {
+	b.t.Helper()
+	const dataOffset, dataSize = 40, 48
+	file := readFile(b.t, b.Path("perf.data"))
+	b.Write("announced.data", file[:abi.Native.Uint64(file[dataOffset:])+abi.Native.Uint64(file[dataSize:])])
+	announced, whole := b.contents("announced.data"), b.contents("perf.data")
+	if whole.samples < announced.samples {
+		b.t.Errorf("the file has %d samples, and its beginning %d", whole.samples, announced.samples)
+	}
+	return announced
+}
+
 func TestKilledRecorderLosesLittle(t *testing.T) {
-	box := newRecordBox(t, testenv.New)
-	box.Run("perfx", "record", "./work", "pulse", "1") // fills the cache
+	work := newRecordBox(t, testenv.New).Path("work")
+	testenv.Binary(t)
+	t.Setenv("TMPDIR", "/dev/shm") // a disk that others keep busy can hold up a write for seconds
+	box := recordBox{testenv.New(t), t}
+	box.Run("perfx", "record", work, "pulse", "1") // fills the cache
 	random := rand.New(rand.NewPCG(6, 3))
 	var worst time.Duration
 	for round := range 20 {
 		box.must(os.Remove(box.Path("perf.data")))
 		compression := []string{"-z0", "-z1"}[round%2]
-		recorder := box.startRecorder(compression, "-e", "page-faults", "-c", "1", "./work", "pulse", "-1")
+		recorder := box.startRecorder(compression, "-e", "page-faults", "-c", "1", work, "pulse", "-1")
 		started, starved := monotonicNow(), -starvation(recorder.Process.Pid)
 		time.Sleep(time.Duration(random.Int64N(int64(600 * time.Millisecond))))
 		starved += starvation(recorder.Process.Pid)
@@ -171,7 +184,7 @@ func TestKilledRecorderLosesLittle(t *testing.T) {
 		box.must(recorder.Process.Kill())
 		recorder.finish()
 
-		c := box.contents("perf.data")
+		c := box.announcedContents()
 		missing := time.Duration(killed) - time.Duration(max(c.last, started))
 		if worst = max(worst, missing); missing > 300*time.Millisecond+starved {
 			t.Errorf("round %d (%s) lost its last %v", round, compression, missing)

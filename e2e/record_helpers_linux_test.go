@@ -81,12 +81,19 @@ func (r *runningRecorder) finish() testenv.Result {
 func (b recordBox) recordAttached(pid int, args ...string) testenv.Result {
 	b.t.Helper()
 	recorder := b.startRecorder(args...)
+	// Its code can be reached only while it lives, which may be for less time than a busy machine stalls the recorder.
+	await(b.t, "the target's mappings", func() bool { return b.contents("perf.data").counts[abi.RecordMmap2] > 0 })
 	b.must(syscall.Kill(pid, syscall.SIGUSR1))
 	result := recorder.finish()
 	if result.Status != 0 {
 		b.t.Fatalf("status %d\n%s", result.Status, result.Stderr)
 	}
 	return result
+}
+
+// untilStopped is a shell command that waits for every thread of a process to obey SIGSTOP, which they do one by one.
+func untilStopped(pid string) string {
+	return "while grep -sqv ') T ' /proc/" + pid + "/task/*/stat; do :; done"
 }
 
 // rows returns the samples in each row of a report by perfx or by perf. A row's keys are joined by spaces.

@@ -26,6 +26,11 @@ func eachKindOfIdentity(t *testing.T, sandbox func(testing.TB) *testenv.Sandbox,
 
 func allSeventy() map[string]float64 { return map[string]float64{"seventy": 100, "impostor": 0} }
 
+// writeUntilKept writes ./until-kept PROGRAM, which waits for the recorder to copy that program to the cache.
+func (b recordBox) writeUntilKept() {
+	b.must(os.Chmod(b.Write("until-kept", []byte(`until find .debug -name elf -exec cmp -s $1 {} \; -print 2>&- | grep -q .; do sleep 0.01; done`)), 0o755))
+}
+
 func TestNamesOutliveTheBinary(t *testing.T) {
 	eachKindOfIdentity(t, testenv.New, func(box recordBox) {
 		// With no copy left, only a file has names: those that it embeds.
@@ -57,7 +62,8 @@ func TestBinaryDeletedBeforeWeAttach(t *testing.T) {
 
 func TestBinaryReplacedInsideOneRecording(t *testing.T) {
 	eachKindOfIdentity(t, testenv.New, func(box recordBox) {
-		box.Run("perfx", "record", "sh", "-c", "./work hot 250; cat other >work; ./work hot 250; rm work other")
+		box.writeUntilKept()
+		box.Run("perfx", "record", "sh", "-c", "./work hot 250; ./until-kept work; cat other >work; ./work hot 250; ./until-kept work; rm work other")
 		box.expectShares(map[string]float64{"seventy": 50, "impostor": 50})
 	})
 }
@@ -99,7 +105,8 @@ func TestContainerWithADecoyOnTheHost(t *testing.T) {
 		box.expectShares(allSeventy())
 
 		box.must(os.RemoveAll(box.Path(".debug")))
-		box.Run("perfx", append([]string{"record", "unshare"}, container("hot 100")...)...)
+		box.writeUntilKept()
+		box.Run("perfx", append([]string{"record", "unshare"}, container("hot 100 './until-kept real'")...)...)
 		box.must(os.Remove(box.Path("real")))
 		box.expectShares(allSeventy())
 
@@ -214,7 +221,7 @@ func TestShortRunsNeverTakeTheirSuccessorsNames(t *testing.T) {
 	eachKindOfIdentity(t, testenv.New, func(box recordBox) {
 		box.must(errors.Join(os.Symlink("work", box.Path("first")), os.Symlink("work", box.Path("second"))))
 		result := box.Run("perfx", "record", "sh", "-c",
-			"kill -STOP $PPID; ./first hot 20; cat other >work; ./second hot 20; kill -CONT $PPID")
+			"kill -STOP $PPID; "+untilStopped("$PPID")+"; ./first hot 20; cat other >work; ./second hot 20; kill -CONT $PPID")
 		box.expect(result, 0, "kept no copy of .*/work: it was deleted or replaced")
 		if rows := box.rows("perfx", "comm,sym"); rows["first impostor"] > 0 || rows["second impostor"] < 40 {
 			t.Errorf("rows %v", rows)

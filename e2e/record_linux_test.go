@@ -169,8 +169,11 @@ func TestRecordDelayAndInheritance(t *testing.T) {
 	if rows := box.rows("perfx", "comm"); rows["work"] > 0 {
 		t.Errorf("--no-inherit followed a child: %v", rows)
 	}
-	box.Run("perfx", "record", "-D", "200", "-e", "page-faults:u", "-c", "1", "./work", "pulse", "600")
-	c := box.contents("perf.data")
+	box.must(os.Remove(box.Path("perf.data")))
+	recorder := box.startRecorder("-D", "200", "-e", "page-faults:u", "-c", "1", "./work", "pulse", "-1")
+	box.awaitSamples()
+	box.must(recorder.Process.Signal(syscall.SIGTERM))
+	c := box.expectWhole(recorder.finish(), 128+int(syscall.SIGTERM))
 	if rows := box.rows("perfx", "sym"); c.first < c.header.Clock.Clock+200e6 || rows["touch"] < 50 {
 		t.Errorf("-D 200: the first sample came after %d ns, and the rows are %v", c.first-c.header.Clock.Clock, rows)
 	}

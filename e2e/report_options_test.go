@@ -13,8 +13,9 @@ func TestReportOptionsMatchPerf(t *testing.T) {
 	clean := removing(`(?m)IPC +\[IPC Coverage\]|  - +- +$`)
 	for _, options := range []string{
 		"-H", "-H -n -s comm,sym", "-H -s {comm,dso},sym", "-H -t ;", "-H -q -s tgid,pid", "-H --percent-limit 20 -s dso,comm",
-		"-s comm_nodigit", "-s socket,cgroup,comm", "-s symbol_size,sym", "--socket-filter 0", "--switch-on cpu-clock", "--stdio-color always",
+		"-s comm_nodigit", "-s socket,cgroup,comm", "--socket-filter 0", "--switch-on cpu-clock", "--stdio-color always",
 		"-s time --time-quantum 10000000", "-T", "--skip-empty --disable-order",
+		"-s symbol_size,sym -S spin,main,_start", // perf stretches _fini, which has no size, over the end of its section
 	} {
 		expectPerfsLines(t, s, clean, "report --stdio "+options)
 	}
@@ -29,7 +30,8 @@ func TestReportOptionsMatchPerf(t *testing.T) {
 func TestStackOptionsMatchPerf(t *testing.T) {
 	s := recordPool(t, "-e cpu-clock -c 1000000 -g")
 	expectPerfsWords(t, s, strings.TrimSpace, "script", "-S", "spin", "--stop-bt", "descend,main")
-	expectPerfsLines(t, s, strings.TrimSpace, "report --stdio --no-children --ignore-callees ^descend$ -s sym -g folded -n")
+	// The C library has no frame pointers, so its callers can be any data, which the two print differently.
+	expectPerfsLines(t, s, strings.TrimSpace, "report --stdio --no-children --ignore-callees ^descend$ -s sym -g folded -n -S spin,descend")
 	expectPerfsLines(t, s, strings.TrimSpace, "report --stdio --no-children -g none spi")
 	if text := s.Run("perfx", "report", "--ignore-callees", "^descend$", "-S", "descend", "-g", "folded,0,callee", "--no-children", "-q").Stdout; strings.Contains(text, "descend;descend") ||
 		strings.Contains(text, "spin") || !strings.Contains(text, "descend;work") {

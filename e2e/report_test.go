@@ -27,8 +27,10 @@ func TestReportEqualsPerf(t *testing.T) {
 	t.Parallel()
 	for recording, variants := range map[string][]string{
 		"-e cpu-clock:u -g --sample-cpu": {
-			"", "--no-children", "-g none -n --show-total-period --show-cpu-utilization", "-g fractal,5", "-g fractal,20,callee --no-children",
-			"-g flat --no-children", "-g folded,count", "-g graph,3,period,callee", "-G --no-children", "--percent-limit 20",
+			"", "--no-children", "-g none -n --show-total-period --show-cpu-utilization", "-g fractal,5",
+			// In the C library's start, one stack can be the beginning of another, which perf miscounts in these two.
+			"-g fractal,20,callee --no-children -S leaf,recurse,second", "-g flat --no-children -S leaf,recurse,second",
+			"-g folded,count", "-g graph,3,period,callee", "-G --no-children", "--percent-limit 20",
 			"-s sym --no-children", "-s dso,comm -g none", "-s pid,cpu -g none", "-s time --time-quantum 20ms -g none --no-children",
 			"-s symoff -g none --no-children", "-p ^first -s parent,sym -g none --no-children", "-F period,sample,sym -g none",
 			"-S leaf -g none --no-children", "-d tree --no-children", "-c tree -g none", "-C 0,1 -g none", "--max-stack 2 --no-children", "-q",
@@ -80,9 +82,10 @@ func TestScriptEqualsPerf(t *testing.T) {
 func TestPercentagesOfTimeEqualPerfs(t *testing.T) {
 	t.Parallel()
 	s := recordTree(t, "perfx", "-e", "cpu-clock:u")
-	for _, ranges := range []string{"25%/2", "0%-10%,90%-100%"} {
+	// A stall can leave any one part without samples, but not the first or the last.
+	for ranges, hasEnd := range map[string]bool{"25%/1": true, "25%/2": false, "25%/3": false, "25%/4": true, "0%-10%,90%-100%": true} {
 		args := []string{"script", "-F", "time,ip", "--ns", "--time", ranges}
-		if theirs, ours := s.Run("perf-new", args...).Stdout, s.Run("perfx", args...).Stdout; ours != theirs || ours == "" {
+		if theirs, ours := s.Run("perf-new", args...).Stdout, s.Run("perfx", args...).Stdout; ours != theirs || hasEnd && ours == "" {
 			t.Errorf("--time %s (-perf +perfx):\n%s", ranges, cmp.Diff(theirs, ours))
 		}
 	}

@@ -46,8 +46,8 @@ func TestRotatedFilesStandAlone(t *testing.T) {
 	if late := box.rows("perfx", "comm,sym", "-i", files[len(files)-2]); late["timed compute"]+late["timed [k] [blocked]"]+late["timed [k] [preempted]"] == 0 {
 		t.Errorf("a late file has no names: %v", late)
 	}
-	if own := ownTimes(result)["timed"]; samples != written || wall < 0.98*own || wall > 1.02*own {
-		t.Errorf("the files have %d samples of %d, and %.0f ns of %.0f", samples, written, wall, own)
+	if box.expectLifetimes(ownTimes(result), map[string]float64{"timed": wall}, "timed"); samples != written {
+		t.Errorf("the files have %d samples of %d", samples, written)
 	}
 }
 

@@ -23,9 +23,14 @@ func frameFields(script string, field int) (stacks [][]string) {
 
 func TestStacksEqualThoseThatPerfCompletes(t *testing.T) {
 	box := testenv.New(t)
-	const work = "import ast, json\nfor _ in range(8): json.dumps(ast.unparse(ast.parse(open(ast.__file__).read())))"
-	box.Run("perf", "record", "-o", "perf.data", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "dwarf", "--", testenv.Tool(t, "python3.11"), "-c", work)
-	script := []string{"script", "--no-inline", "--max-stack", "1000", "-F", "tid,ip,sym"}
+	// It prints when its loop ran. The code that starts and ends a library has no unwind tables, and there perf skips a caller.
+	const work = `import ast, json, time
+start, used = time.monotonic(), time.process_time()
+while time.process_time() < used + 0.25: json.dumps(ast.unparse(ast.parse(open(ast.__file__).read())))
+print(f"{start:.6f},{time.monotonic():.6f}", end="")`
+	loop := box.Run("perf", "record", "-o", "perf.data", "-N", "--no-bpf-event", "-k", "mono", "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "dwarf",
+		"--", testenv.Tool(t, "python3.11"), "-c", work).Stdout
+	script := []string{"script", "--time", loop, "--no-inline", "--max-stack", "1000", "-F", "tid,ip,sym"}
 	theirs, ours := box.Run("perf-new", script...).Stdout, box.Run("perfx", script...).Stdout
 	want, got, completed := frameFields(theirs, 0), frameFields(ours, 0), 0
 	if len(got) != len(want) {

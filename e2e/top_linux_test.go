@@ -77,12 +77,12 @@ func TestTopAsText(t *testing.T) {
 	watch := func(options ...string) textTop { return startTop(t, s, append(options, "-p", pid)...) }
 
 	top := watch("-E", "3", "-n", "-K")
-	table := top.await(`^process `+pid+`, [1-9]\d* samples/s, \d+ lost$`, `Overhead +Samples +Shared Object +Symbol *\n#.*\n#\n.*hash_bytes`, "read_text")
+	table := top.await(`^process `+pid+`, [1-9]\d* samples/s, \d+ lost$`, `Overhead +Samples +Shared Object +Symbol *\n#.*\n#\n.*hash_bytes`, "read_text", `(%.*\n.*){3}`)
 	if text := top.end(syscall.SIGINT); strings.Count(table, "%") != 3 || strings.Contains(text, "[k]") || strings.Contains(text, "exited") {
 		t.Errorf("want three rows, no kernel and no exit in:\n%s", text)
 	}
 	top = watch("-H", "-E", "3", "-K")
-	if table := top.await(`Shared Object / Symbol\n#.*\n#\n.*% +indexer.*\n.*% +\[\.\] `); strings.Count(table, "%") != 3 {
+	if table := top.await(`Shared Object / Symbol\n#.*\n#\n.*% +indexer.*\n.*% +\[\.\] .*\n.*%`); strings.Count(table, "%") != 3 {
 		t.Errorf("want three nested rows in:\n%s", table)
 	}
 	top.end(syscall.SIGINT)

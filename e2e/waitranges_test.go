@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfx/perfx/internal/abi"
 	"github.com/perfx/perfx/internal/perfdata"
+	"github.com/perfx/perfx/internal/testenv"
 )
 
 // oneWait has a clock with no samples, and a wait from second 10 to second 14.
@@ -30,6 +31,21 @@ func TestARangeOfTimeHasItsOwnPartOfAWait(t *testing.T) {
 	got := s.Run("perfx", "export", "-f", "folded", "--wall", "--time", "12,12.999999999 ,10.999999999 12.5,12.7").Stdout
 	if !strings.HasSuffix(got, " 2000000000\n") {
 		t.Errorf("ranges that overlap: %q", got)
+	}
+}
+
+func TestLatencyIsRefusedWhereThereAreWaits(t *testing.T) {
+	s := testenv.New(t)
+	s.Run("perfx", "record", "--off-cpu", "sleep", "0.01")
+	if result := s.Try("perfx", "report", "--latency"); result.Status == 0 || !strings.Contains(result.Stderr, "record with --latency") {
+		t.Errorf("without switches: %+v", result)
+	}
+	s.Run("perfx", "record", "--off-cpu", "--latency", "sleep", "0.01")
+	for _, options := range []string{"--latency", "--latency --wall", "-s parallelism"} {
+		result := s.Try("perfx", strings.Fields("report "+options)...)
+		if wantText(t, result.Stderr, "record with --latency and without --off-cpu"); result.Status != 2 || result.Stdout != "" {
+			t.Errorf("%s: %+v", options, result)
+		}
 	}
 }
 

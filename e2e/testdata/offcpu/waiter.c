@@ -1,5 +1,6 @@
 // Waits and computes, and prints how long each took by its own clock, in nanoseconds.
 //   waiter mix       a thread "timed" locks, sleeps and computes, while "holder" keeps the lock from it
+//                    (each lived under its name for no less than NAME, and no more than NAME-at-most)
 //   waiter stuck     a thread "stuck" blocks until the process ends, which it does at SIGUSR1
 //   waiter crowded   two threads compute on one CPU
 //   waiter pingpong  two threads wake each other as fast as they can
@@ -9,6 +10,7 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -18,7 +20,7 @@
 enum { ROUNDS = 20, MS = 1000000 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static sem_t held, wanted;
+static sem_t held, wanted, go;
 static volatile long sink;
 
 static long now(clockid_t clock) {
@@ -37,7 +39,10 @@ NAMED void compute(long ms) {
 		for (int i = 0; i < 100000; i++) sink++;
 }
 
+static _Atomic pid_t holder_tid, timed_tid;
+
 static void *holder(void *unused) {
+	holder_tid = gettid();
 	pthread_setname_np(pthread_self(), "holder");
 	long born = now(CLOCK_MONOTONIC);
 	for (int i = 0; i < ROUNDS; i++) {
@@ -53,6 +58,7 @@ static void *holder(void *unused) {
 
 static void *timed(void *unused) {
 	long locking = 0, sleeping = 0, computing = 0;
+	timed_tid = gettid();
 	pthread_setname_np(pthread_self(), "timed");
 	long born = now(CLOCK_MONOTONIC);
 	for (int i = 0; i < ROUNDS; i++) {
@@ -72,16 +78,24 @@ static void *stuck(void *unused) {
 	return unused;
 }
 
-static void *crowd(void *unused) { compute(150); return unused; }
+// Moves to one CPU, and keeps it until a second thread has too. So one of the two is preempted.
+static cpu_set_t one_cpu;
+static void *jostle(void *unused) {
+	static atomic_int arrived;
+	sched_setaffinity(0, sizeof one_cpu, &one_cpu);
+	for (arrived++; arrived < 2;) {}
+	return unused;
+}
+
+static void *crowd(void *unused) { jostle(unused); compute(150); return unused; }
 
 static void *ping(void *first) {
 	pthread_setname_np(pthread_self(), first ? "ping" : "pong");
-	long born = now(CLOCK_MONOTONIC);
+	if (first) sem_wait(&go);
 	for (int i = 0; i < 20000; i++) {
 		sem_post(first ? &wanted : &held);
 		sem_wait(first ? &held : &wanted);
 	}
-	printf("%s %ld\n", first ? "ping" : "pong", now(CLOCK_MONOTONIC) - born);
 	return NULL;
 }
 
@@ -93,31 +107,54 @@ static void both(void *(*one)(void *), void *(*other)(void *)) {
 	pthread_join(b, NULL);
 }
 
+// A thread can wait for a CPU after it has read its clock for the last time, and even after it was joined.
+static void await_end(const char *name, _Atomic pid_t *tid, pthread_t thread, long created) {
+	pthread_join(thread, NULL);
+	while (tgkill(getpid(), *tid, 0) == 0) usleep(100);
+	printf("%s-at-most %ld\n", name, now(CLOCK_MONOTONIC) - created);
+}
+
+static void mix(void) {
+	pthread_t a, b;
+	both(jostle, jostle);
+	long created = now(CLOCK_MONOTONIC);
+	pthread_create(&a, NULL, holder, NULL);
+	pthread_create(&b, NULL, timed, NULL);
+	await_end("holder", &holder_tid, a, created);
+	await_end("timed", &timed_tid, b, created);
+}
+
 int main(int argc, char **argv) {
-	long born = now(CLOCK_MONOTONIC);
+	CPU_SET(sched_getcpu(), &one_cpu);
 	sem_init(&held, 0, 0);
 	sem_init(&wanted, 0, 0);
+	sem_init(&go, 0, 0);
 	if (!strcmp(argv[1], "mix")) {
-		both(timed, holder);
+		mix();
 	} else if (!strcmp(argv[1], "pingpong")) {
-		both(ping, ping);
+		// It has this name only while it measures, and the two threads never do.
+		pthread_t a, b;
+		pthread_create(&a, NULL, ping, &a);
+		pthread_create(&b, NULL, ping, NULL);
+		pthread_setname_np(pthread_self(), "joiner");
+		long born = now(CLOCK_MONOTONIC);
+		sem_post(&go);
+		pthread_join(a, NULL);
+		pthread_join(b, NULL);
+		long lived = now(CLOCK_MONOTONIC) - born;
+		pthread_setname_np(pthread_self(), "waiter");
+		printf("joiner %ld\n", lived);
 	} else if (!strcmp(argv[1], "crowded")) {
-		cpu_set_t one;
-		CPU_ZERO(&one);
-		CPU_SET(sched_getcpu(), &one);
-		sched_setaffinity(0, sizeof one, &one);
 		both(crowd, crowd);
 	} else {
 		pthread_t thread;
-		sigset_t go;
+		sigset_t stop;
 		int caught;
-		sigemptyset(&go);
-		sigaddset(&go, SIGUSR1);
-		pthread_sigmask(SIG_BLOCK, &go, NULL);
+		sigemptyset(&stop);
+		sigaddset(&stop, SIGUSR1);
+		pthread_sigmask(SIG_BLOCK, &stop, NULL);
 		pthread_create(&thread, NULL, stuck, NULL);
-		take_a_nap(100);
 		close(creat("ready", 0600));
-		sigwait(&go, &caught);
+		sigwait(&stop, &caught);
 	}
-	printf("waiter %ld\n", now(CLOCK_MONOTONIC) - born);
 }

@@ -1,5 +1,6 @@
-// Workloads whose true profile is known. Usage: work [wait] MODE NUMBER
+// Workloads whose true profile is known. Usage: work [wait] MODE NUMBER [COMMAND]
 // With "wait", it creates the file "ready" and starts at SIGUSR1, so that a recorder can attach first.
+// With a shell command, it ends only when that does.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
@@ -117,5 +118,5 @@ int main(int argc, char **argv) {
 		}
 	}
 	close(creat("done", 0666));
-	return 0;
+	return argc > 3 + waits && system(argv[3 + waits]);
 }
