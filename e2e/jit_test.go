@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/perfx/perfx/internal/locate"
 	"github.com/perfx/perfx/internal/testenv"
 )
 
@@ -23,6 +25,14 @@ func removeJITFiles(box *testenv.Sandbox, pid string) {
 	pid = strings.TrimSpace(pid)
 	_ = os.Remove("/tmp/perf-" + pid + ".map")
 	_ = os.Remove(box.Path("jit-" + pid + ".dump"))
+}
+
+// awaitJITCopy waits until a recorder, however late it runs, has found the file that announces a function.
+func awaitJITCopy(t *testing.T, box *testenv.Sandbox, function string) {
+	t.Helper()
+	await(t, "a copy with "+function, func() bool {
+		return box.Try("grep", "-rq", function, box.Path(".debug", locate.JITName)).Status == 0
+	})
 }
 
 func percentNaming(percents map[string]float64, part string) (sum float64) {
@@ -54,9 +64,19 @@ func TestNodeNames(t *testing.T) {
 					testenv.Root(t)
 				}
 				jitSource(t, box, "spin.js")
-				result := box.Run("perfx", jitRecordArgs(slices.Concat([]string{"--"}, wrapper, []string{testenv.Tool(t, "node"), flag, "spin.js"})...)...)
+				var pid strings.Builder
+				recorder := box.Command("perfx", jitRecordArgs(slices.Concat([]string{"--"}, wrapper, []string{testenv.Tool(t, "node"), flag, "spin.js"})...)...)
+				recorder.Stdout = &pid
+				input, err := recorder.StdinPipe()
+				if err != nil || recorder.Start() != nil {
+					t.Fatal("cannot start the recorder")
+				}
+				awaitJITCopy(t, box, "spinInNode")
+				if err := errors.Join(input.Close(), recorder.Wait()); err != nil {
+					t.Fatal(err)
+				}
 				if wrapper == nil {
-					removeJITFiles(box, result.Stdout)
+					removeJITFiles(box, pid.String())
 				}
 				if percents, _ := selfPercents(box, "sym"); percentNaming(percents, "spinInNode") < 60 {
 					t.Errorf("want most in spinInNode, got %v", percents)
@@ -191,12 +211,11 @@ func TestJITNamesOutliveAKilledRecorder(t *testing.T) {
 		t.Fatal(err)
 	}
 	named := func() bool { return strings.Contains(box.Try("perfx", "report", "--stdio").Stdout, "[.] second") }
+	defer syscall.Kill(pid, syscall.SIGKILL) //nolint:errcheck // it only pauses
+	awaitJITCopy(t, box, "first")
 	removeJITFiles(box, fmt.Sprint(pid))
-	for tries := 0; tries < 100 && !named(); tries++ {
-		time.Sleep(100 * time.Millisecond)
-	}
+	await(t, "the name of the generated code", named)
 	_ = recorder.Process.Kill()
-	_ = syscall.Kill(pid, syscall.SIGKILL)
 	_ = recorder.Wait()
 	if !named() {
 		t.Error("the generated code has no name")

@@ -16,7 +16,7 @@ __attribute__((noinline)) long spin(long n)
 		if (i & 7)
 			sum += sum / divisor / divisor + i;
 		else
-			sum = leaf(i);
+			sum = leaf(sum);
 	}
 	fflush(stdout);
 	return sum;

@@ -6,3 +6,4 @@ function spinInNode(n) {
 const start = process.cpuUsage();
 while (process.cpuUsage(start).user < 400000) spinInNode(3e6);
 console.log(process.pid);
+require("fs").readFileSync(0); // until the test lets it end

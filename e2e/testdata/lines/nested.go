@@ -4,7 +4,7 @@ package main
 var sink uint32
 
 func leaf() {
-	for i := 0; i < 200_000_000; i++ {
+	for i := 0; i < 400_000_000; i++ {
 		sink = sink*3 + 1
 	}
 }
