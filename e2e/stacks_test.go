@@ -143,7 +143,8 @@ func TestStacksAreWholeInRust(t *testing.T) {
 const fromGoMain = `main\.main runtime\.main runtime\.goexit\S* `
 
 // otherGoThreads matches the whole stacks of the collector, the scheduler and signal handlers.
-const otherGoThreads = `|(?:(?:runtime\.|internal/|gogo)\S* |\S*clock_gettime |\[unknown\] )*(?:runtime\.(?:goexit|mstart|mcall|morestack|gogo|sigtramp|clone)|gogo)\S* `
+// Some of the runtime's assembly, such as gcWriteBarrier, has no package in its name.
+const otherGoThreads = `|(?:(?:runtime\.|internal/)\S* |[a-z]\w* |\S*clock_gettime |\[unknown\] )*(?:runtime\.(?:goexit|mstart|mcall|morestack|gogo|sigtramp|clone)|gogo)\S* `
 
 func TestStacksAreWholeInGo(t *testing.T) {
 	for _, flags := range []string{"", "-s -w"} {
@@ -168,7 +169,8 @@ func TestStacksCrossCgoCalls(t *testing.T) {
 	program := box.Compile("cgowork", "go", "./testdata/stacks/cgowork")
 	const intoC = `runtime\.cgocall main\._Cfunc_c_outer\S* main\.caller ` + fromGoMain + otherGoThreads
 	stackShape{"call", "c_leaf", `c_leaf c_outer (?:_cgo_\S+ )?runtime\.asmcgocall\S* ` + intoC}.check(t, box, program, "-g")
-	stackShape{"callback", "main.leaf", `(?:runtime\.\S+ )*main\.leaf (?:main\.goCallback )?_cgoexp\S+ (?:runtime\.\S+ )+` + intoC}.check(t, box, program, "-g")
+	// One sample in 3,000 falls in a signal's trampoline, on another stack. At this rate those cannot come to 1%.
+	stackShape{"callback", "main.leaf", `(?:runtime\.\S+ )*main\.leaf (?:main\.goCallback )?_cgoexp\S+ (?:runtime\.\S+ )+` + intoC}.check(t, box, program, "-g", "-F", "4000")
 }
 
 func TestStacksDeeperThanTheDumpAreMarkedAndCounted(t *testing.T) {
@@ -237,13 +239,14 @@ func TestStacksAreCutShortRatherThanLostWhenTheRecorderFallsBehind(t *testing.T)
 	box := testenv.New(t)
 	program := box.Compile("shapes", "g++", shapesSource, "-O2", "-pthread")
 	// Nothing reads the recording until the program has ended, and by then its dumps come to over 100 MB.
-	script := fmt.Sprintf("%s record -g -F 8000 -m 128M -o - -- sh -c '%s wide 50; touch ended' | { until [ -e ended ]; do sleep 0.05; done; cat >perf.data; }",
+	// They come slowly enough to leave the rings in many batches: only those that follow a backlog are cut.
+	script := fmt.Sprintf("%s record -g -F 2000 -m 128M -o - -- sh -c '%s wide 50 1400; touch ended' | { until [ -e ended ]; do sleep 0.05; done; cat >perf.data; }",
 		testenv.Binary(t), program)
 	if message := box.Run("sh", "-c", script).Stderr; !strings.Contains(message, "faster than the recorder") {
 		t.Errorf("record said:\n%s", message)
 	}
 	stacks := userStacks(box)
-	if wanted := 8000 * 300 / 1000; len(stacks) < wanted*9/10 {
+	if wanted := 2000 * 1400 / 1000; len(stacks) < wanted*9/10 {
 		t.Errorf("kept %d samples of about %d", len(stacks), wanted)
 	}
 	wantChain(t, stacks, "spin", underSpin+`(?:(?:wide ){50}`+fromMain+`|wide \[truncated\] )`)

@@ -10,22 +10,17 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "../sampled.h"
 
 #ifndef HOT
 #define HOT seventy
 #endif
 
-static long now(clockid_t clock) {
-	struct timespec t;
-	clock_gettime(clock, &t);
-	return t.tv_sec * 1000000000L + t.tv_nsec;
-}
-
 // A macro, so that the time is spent in the function that uses it.
-#define SPIN(microseconds)                                                                                   \
-	for (long end = now(CLOCK_THREAD_CPUTIME_ID) + (microseconds) * 1000; now(CLOCK_THREAD_CPUTIME_ID) < end;) \
+#define SPIN(microseconds)                                                \
+	for (long end = sampled_time() + (microseconds); sampled_time() < end;) \
 		for (volatile int i = 0; i < 200000; i++)
 
 __attribute__((noinline)) void HOT(long microseconds) { SPIN(microseconds); }
@@ -101,8 +96,7 @@ int main(int argc, char **argv) {
 	} else if (!strcmp(mode, "kernel")) { // nearly all of its time is the kernel's
 		static char zeros[1 << 20];
 		int device = open("/dev/zero", O_RDONLY);
-		while (now(CLOCK_THREAD_CPUTIME_ID) < number * 1000000 && read(device, zeros, sizeof zeros) > 0)
-			;
+		FOR(number) if (read(device, zeros, sizeof zeros) <= 0) return 1;
 	} else if (!strcmp(mode, "faults")) {
 		fault(number);
 	} else if (!strcmp(mode, "pulse")) { // a page fault each millisecond, until its parent is gone

@@ -1,4 +1,4 @@
-// Spends its time under a known chain of calls. Usage: shapes SHAPE [NUMBER]
+// Spends its time under a known chain of calls. Usage: shapes SHAPE [NUMBER [MILLISECONDS]]
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -163,6 +163,7 @@ KEPT void keep_secret() {
 int main(int argc, char **argv) {
   const char *shape = argv[1];
   int number = argc > 2 ? atoi(argv[2]) : 0;
+  if (argc > 3) budget_ms = atoi(argv[3]);
   if (!strcmp(shape, "deep")) ping(number);
   if (!strcmp(shape, "wide")) wide(number);
   if (!strcmp(shape, "realigned")) realigned(number);

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"syscall"
 	"time"
 )
 
@@ -37,12 +38,15 @@ func readClock() {
 	}
 }
 
-// allocate keeps the collector and the system stack busy.
+// allocate keeps the collector and the system stack busy. How much of its work falls to the kernel depends on the
+// machine's load, so it goes by its own user time.
 //
 //go:noinline
 func allocate() {
-	for i := range 20_000 {
-		kept[i%len(kept)] = make([]*int, 5000)
+	for used := new(syscall.Rusage); used.Utime.Nano() < 300e6; _ = syscall.Getrusage(syscall.RUSAGE_SELF, used) {
+		for i := range 1024 {
+			kept[i%len(kept)] = make([]*int, 5000)
+		}
 	}
 }
 
