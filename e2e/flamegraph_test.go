@@ -32,7 +32,8 @@ func recordMixed(t *testing.T) *testenv.Sandbox {
 		s.Run("objcopy", "--redefine-sym=_start=begin", run[1])
 		s.Run("objcopy", "--redefine-sym=markup=</script><b>x", "--redefine-sym=semicolon=a;b", "--redefine-sym=escape=e\x1b[31m", run[1])
 		events := "cpu-clock/period=250000/,page-faults/period=20/"
-		removeJITFiles(s, s.Run("perfx", "record", "-g", "-o", run[0], "-e", events, "--", s.Path(run[1]), run[2]).Stdout)
+		// The whole run fits in the buffers, so that a recorder that is kept waiting loses nothing.
+		removeJITFiles(s, s.Run("perfx", "record", "--call-graph=dwarf,8192", "-m32M", "-o", run[0], "-e", events, "--", s.Path(run[1]), run[2]).Stdout)
 	}
 	return s
 }

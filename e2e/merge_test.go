@@ -52,8 +52,9 @@ func recordFleet(t *testing.T) *testenv.Sandbox {
 	s := testenv.New(t)
 	for build, flag := range map[string]string{"old": "-O1", "new": "-DREBUILT"} {
 		s.Write(build+"/notes", nil)
-		program := s.Compile(build+"/server", "gcc", "testdata/export/server.c", "-O1", bindNow, flag)
-		s.Run("perfx", "record", "-g", "-e", exportClock, "-o", build+".data", "--", program, "100")
+		program := s.Compile(build+"/server", "gcc", "testdata/export/server.c", "-O1", "-fno-omit-frame-pointer", flag)
+		// Stack dumps would fill the buffers while a recorder is kept waiting, and the loss would change the shares.
+		s.Run("perfx", "record", "--call-graph=fp", "-e", exportClock, "-o", build+".data", "--", program, "100")
 	}
 	moveToHost(t, s, "old.data", "fleet/a/perf.data", "alpha")
 	moveToHost(t, s, "old.data", "fleet/b/perf.data", "beta")
