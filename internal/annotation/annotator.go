@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/perfx/perfx/internal/dense"
 	"github.com/perfx/perfx/internal/disasm"
 	"github.com/perfx/perfx/internal/perfdata"
 	"github.com/perfx/perfx/internal/profile"
@@ -43,7 +44,7 @@ type Annotator struct {
 
 	// A peeker has none of these.
 	profile *profile.Tabulator
-	hits    map[Function][]hit
+	hits    map[uint64][]hit // by the start of their function, which is far quicker to hash than all of it
 	totals  []profile.Weight // by event, whatever the filter
 
 	mutex   sync.Mutex // held while a listing is made
@@ -53,38 +54,36 @@ type Annotator struct {
 
 // hit is the samples of one event at one place.
 type hit struct {
-	offset uint64
-	event  int32
+	frame profile.FrameID
+	event int32
 	profile.Weight
 }
 
 // New sorts the samples that a query keeps by their functions.
 func New(p *profile.Tabulator, header *perfdata.Header, options Options) *Annotator {
 	a := NewPeeker(p.Resolver, header, options)
-	a.profile, a.hits, a.totals = p, map[Function][]hit{}, make([]profile.Weight, len(header.Events))
-	var (
-		places  profile.PairSet // of a frame and an event
-		weights []profile.Weight
-	)
+	a.profile, a.hits, a.totals = p, map[uint64][]hit{}, make([]profile.Weight, len(header.Events))
+	weights := make([][]profile.Weight, len(header.Events)) // by event and frame
 	for i := range p.Samples {
 		sample := &p.Samples[i]
 		event := p.Contexts[sample.Context].Event
-		if a.totals[event].Add(sample.Weight); !p.Keeps(sample) {
-			continue
+		if a.totals[event].Add(sample.Weight); p.Keeps(sample) {
+			dense.At(&weights[event], p.Stack(sample.Stack)[0]).Add(sample.Weight)
 		}
-		id, added := places.Intern(uint64(p.Stack(sample.Stack)[0]), uint64(event))
-		if added {
-			weights = append(weights, profile.Weight{})
-		}
-		weights[id].Add(sample.Weight)
 	}
-	for id, pair := range places.Pairs() {
-		frame, place := &p.Frames[pair[0]], &p.Places[pair[0]]
-		if function, ok := FunctionAt(frame, place); ok {
-			a.hits[function] = append(a.hits[function], hit{frame.Offset, int32(pair[1]), weights[id]})
+	for event := range weights {
+		for frame, weight := range weights[event] {
+			if weight != (profile.Weight{}) {
+				start := p.Places[frame].Symbol.Start
+				a.hits[start] = append(a.hits[start], hit{profile.FrameID(frame), int32(event), weight})
+			}
 		}
 	}
 	return a
+}
+
+func (a *Annotator) functionOf(h hit) (Function, bool) {
+	return FunctionAt(&a.profile.Frames[h.frame], &a.profile.Places[h.frame])
 }
 
 // FunctionAt returns the out-of-line function at a frame, if it has a name.
@@ -103,16 +102,20 @@ func (a *Annotator) Totals(events []int32) []profile.Weight {
 
 // Functions returns the functions that have samples of some events, the heaviest first.
 func (a *Annotator) Functions(events []int32) (functions []Sampled) {
-	for function, hits := range a.hits {
-		sampled, any := Sampled{function, make([]profile.Weight, len(events))}, false
+	indexes := map[Function]int{}
+	for _, hits := range a.hits {
 		for _, h := range hits {
-			if column := slices.Index(events, h.event); column >= 0 {
-				sampled.Weights[column].Add(h.Weight)
-				any = true
+			function, named := a.functionOf(h)
+			column := slices.Index(events, h.event)
+			if !named || column < 0 {
+				continue
 			}
-		}
-		if any {
-			functions = append(functions, sampled)
+			at, listed := indexes[function]
+			if !listed {
+				at, functions = len(functions), append(functions, Sampled{function, make([]profile.Weight, len(events))})
+				indexes[function] = at
+			}
+			functions[at].Weights[column].Add(h.Weight)
 		}
 	}
 	byPeriod := func(a, b profile.Weight) int { return cmp.Compare(a.Period, b.Period) }

@@ -81,8 +81,10 @@ func (a *Annotator) fill(l *Listing) error {
 	if err != nil {
 		return err
 	}
-	for _, h := range a.hits[l.Function] {
-		if column, index := slices.Index(l.Events, h.event), l.IndexOf(h.offset); column >= 0 && index != NoIndex {
+	for _, h := range a.hits[l.Start] {
+		function, _ := a.functionOf(h)
+		column, index := slices.Index(l.Events, h.event), l.IndexOf(a.profile.Frames[h.frame].Offset)
+		if function == l.Function && column >= 0 && index != NoIndex {
 			l.Instructions[index].Weights[column].Add(h.Weight)
 			l.Local[column].Add(h.Weight)
 		}
