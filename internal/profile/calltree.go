@@ -31,8 +31,6 @@ type Node struct {
 	Self     Weight       // of those that end with it
 	Children []Node       // the heaviest first
 	Ends     []BranchEnds // by frame, with Histories
-
-	samples []int32 // those that end with the run, if the forest lists them
 }
 
 // Forest makes the call trees of a table's rows, from the samples of its first event.
@@ -44,8 +42,6 @@ type Forest struct {
 	least float64 // the smallest period that is shown, unless Relative
 
 	starts [][][]start // by part of the samples, and then by row id
-
-	listsSamples bool // each endOfPath is followed by its sample's index
 }
 
 // start is where one sample's path begins in one row's tree.
@@ -160,7 +156,7 @@ type Grower struct {
 type trail struct {
 	Weight
 	next   int32 // in the forest's frames
-	branch int32 // of the current node; -1 if the path ends there
+	branch int32 // of the current node, or endOfPath
 }
 
 // NewGrower returns a grower.
@@ -196,18 +192,37 @@ type branch struct {
 	size, next int // how many, and where the next one goes; next is -1 if the branch is not shown
 }
 
-// grow steps trails over a node's frames, and sorts them into its children. Spare is as long as trails; both are overwritten.
+// grow gives a node its children. Spare is as long as trails; both are overwritten.
 func (g *Grower) grow(node *Node, trails, spare []trail) {
+	above := len(g.branches)
+	shown, self := g.split(trails, spare, len(node.Frames), node.Total.Period)
+	node.Self, node.Children = self, slices.Grow(node.Children, len(shown))
+	for _, b := range shown {
+		own := spare[b.next-b.size : b.next]
+		child := Node{Frames: g.commonFrames(own), Total: b.total}
+		if g.options.Histories {
+			child.Ends = g.sumEnds(own, len(child.Frames))
+		}
+		g.grow(&child, own, trails[b.next-b.size:b.next])
+		node.Children = append(node.Children, child)
+	}
+	g.branches = g.branches[:above]
+}
+
+// split steps trails over some frames, and sorts those that go on into spare. It pushes the branches that are shown on g.branches.
+func (g *Grower) split(trails, spare []trail, frames int, period uint64) (shown []branch, ended Weight) {
+	// Each trail is a cache miss. In a loop that does nothing else, the processor waits for many at once.
+	for i, labels := 0, g.frames; i < len(trails); i++ {
+		t := &trails[i]
+		t.next += int32(frames)
+		t.branch = labels[t.next]
+	}
 	above := len(g.branches)
 	for i := range trails {
 		t := &trails[i]
-		t.next += int32(len(node.Frames))
-		label := g.frames[t.next]
+		label := t.branch
 		if label == endOfPath {
-			if node.Self.Add(t.Weight); g.listsSamples {
-				node.samples = append(node.samples, g.frames[t.next+1])
-			}
-			t.branch = -1
+			ended.Add(t.Weight)
 			continue
 		}
 		if g.branchOf[label] == 0 {
@@ -219,18 +234,9 @@ func (g *Grower) grow(node *Node, trails, spare []trail) {
 		b.total.Add(t.Weight)
 		b.size++
 	}
-	shown := g.partition(spare, trails, g.branches[above:], node.Total.Period-node.Self.Period)
-	g.branches, node.Children = g.branches[:above+len(shown)], slices.Grow(node.Children, len(shown))
-	for _, b := range shown {
-		own := spare[b.next-b.size : b.next]
-		child := Node{Frames: g.commonFrames(own), Total: b.total}
-		if g.options.Histories {
-			child.Ends = g.sumEnds(own, len(child.Frames))
-		}
-		g.grow(&child, own, trails[b.next-b.size:b.next])
-		node.Children = append(node.Children, child)
-	}
-	g.branches = g.branches[:above]
+	shown = g.partition(spare, trails, g.branches[above:], period-ended.Period)
+	g.branches = g.branches[:above+len(shown)]
+	return shown, ended
 }
 
 // partition copies the trails of each branch that is shown together into dst, and returns those branches in order.

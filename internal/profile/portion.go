@@ -3,7 +3,6 @@ package profile
 import (
 	"cmp"
 	"slices"
-	"sort"
 )
 
 // Portion is a CallTree that counts only some of its samples. It takes far less to make than a tree of its own.
@@ -28,10 +27,7 @@ func (t *Tabulator) Portion(tree *CallTree) *Portion {
 
 // period is that of the paths which end at a range of nodes.
 func (p *Portion) period(from, to int32) uint64 {
-	upTo := func(node int32) uint64 {
-		return p.before[sort.Search(len(p.samples), func(i int) bool { return p.Ends[p.samples[i]] >= node })]
-	}
-	return upTo(to) - upTo(from)
+	return p.before[p.firsts[to]] - p.before[p.firsts[from]]
 }
 
 // Total is the period of the paths through a node.
@@ -49,9 +45,6 @@ type Branch struct {
 // Branches returns the nodes just below one that have at least some period, the heaviest first.
 func (p *Portion) Branches(node int32, least uint64) (branches []Branch) {
 	for child := range p.Children(node) {
-		if p.Nodes[child].Total.Period < least {
-			break
-		}
 		if total := p.Total(child); total >= least {
 			branches = append(branches, Branch{child, total})
 		}

@@ -24,44 +24,44 @@ type CallTree struct {
 	labels  *grouping
 	sites   []Site  // by label
 	samples []int32 // those that are not left out, in the order of their ends
+	firsts  []int32 // by node, how many of those end before it; and one more
 }
 
 // CallNode is one function on one path.
 type CallNode struct {
 	Parent, Label int32
-	After         int32  // the first node that is not this one or below it
-	Total, Self   Weight // of the paths through the node, and of those that end there
+	After         int32 // the first node that is not this one or below it
 }
 
 // CallTree makes the whole tree of one event.
 func (t *Tabulator) CallTree(event int32, options CallTreeOptions) *CallTree {
 	f := &Forest{
 		table: &Table{Tabulator: t}, options: TreeOptions{CallerFirst: !options.Inverted},
-		paths: &paths{labels: t.groupSites(KeysNamed(KeySymbol), t.Style).extensible()}, starts: [][][]start{{nil}}, listsSamples: true,
+		paths: &paths{labels: t.groupSites(KeysNamed(KeySymbol), t.Style).extensible()},
 	}
 	tree := &CallTree{Ends: make([]int32, len(t.Samples)), labels: f.labels, sites: t.lowestSites(f.labels)}
 	commands := make([]int32, len(t.Contexts))
 	for id := 0; options.Commands && id < len(commands); id++ {
 		commands[id] = f.labels.intern([]Value{{Text: t.Comm(&t.Contexts[id])}})
 	}
-	f.frames, f.starts[0][0] = make([]int32, 0, t.pathFrames(t.Samples)+3*len(t.Samples)), make([]start, 0, len(t.Samples))
+	f.frames = make([]int32, 0, t.pathFrames(t.Samples)+3*len(t.Samples)) // here a path's end is followed by its sample
+	trails := make([]trail, 0, len(t.Samples))
 	for i := range t.Samples {
 		sample := &t.Samples[i]
 		stack := t.Stack(sample.Stack)
 		if _, kept := t.scopeOf(sample, stack); !kept || t.Contexts[sample.Context].Event != event {
 			continue
 		}
-		f.starts[0][0] = append(f.starts[0][0], start{int32(len(f.frames)), int32(i)})
+		trails = append(trails, trail{Weight: sample.Weight, next: int32(len(f.frames))})
 		if options.Commands {
 			f.frames = append(f.frames, commands[sample.Context])
 		}
 		f.frames = append(f.appendWholePath(f.frames, stack), endOfPath, int32(i))
 	}
-	root := f.NewGrower().Tree(&Row{})
-	tree.Nodes = append(make([]CallNode, 0, 1+countFrames(&root)), CallNode{Parent: -1, Label: -1, Total: root.Total})
-	tree.samples = make([]int32, 0, len(f.starts[0][0]))
-	tree.flatten(&root, 0)
-	tree.Nodes[0].After = int32(len(tree.Nodes))
+	// Room that is not used is not touched. It is given up afterwards, since the collector would count it as live.
+	tree.Nodes, tree.firsts, tree.samples = make([]CallNode, 0, len(f.frames)), make([]int32, 0, len(f.frames)), make([]int32, 0, len(trails))
+	tree.grow(f.NewGrower(), -1, []int32{-1}, 0, trails, make([]trail, len(trails)))
+	tree.Nodes, tree.firsts = slices.Clone(tree.Nodes), append(slices.Clip(tree.firsts), int32(len(tree.samples)))
 	return tree
 }
 
@@ -81,27 +81,26 @@ func (f *Forest) appendWholePath(dst []int32, stack []FrameID) []int32 {
 	return dst
 }
 
-func countFrames(run *Node) int {
-	count := len(run.Frames)
-	for i := range run.Children {
-		count += countFrames(&run.Children[i])
-	}
-	return count
-}
-
-func (t *CallTree) flatten(run *Node, parent int32) {
-	first, last := int32(len(t.Nodes)), parent
-	for _, label := range run.Frames {
-		t.Nodes = append(t.Nodes, CallNode{Parent: last, Label: label, Total: run.Total})
+// grow adds a run of nodes, and all that is below it. The trails are some steps before the run's end.
+func (t *CallTree) grow(g *Grower, parent int32, run []int32, steps int, trails, spare []trail) {
+	first, last, above := int32(len(t.Nodes)), parent, len(g.branches)
+	for _, label := range run {
+		t.Nodes, t.firsts = append(t.Nodes, CallNode{Parent: last, Label: label}), append(t.firsts, int32(len(t.samples)))
 		last = int32(len(t.Nodes) - 1)
 	}
-	t.Nodes[last].Self = run.Self
-	for _, sample := range run.samples {
-		t.Ends[sample], t.samples = last, append(t.samples, sample)
+	shown, _ := g.split(trails, spare, steps, 0)
+	for i := range trails {
+		if trails[i].branch == endOfPath {
+			sample := g.frames[trails[i].next+1]
+			t.Ends[sample], t.samples = last, append(t.samples, sample)
+		}
 	}
-	for i := range run.Children {
-		t.flatten(&run.Children[i], last)
+	for _, b := range shown {
+		own := spare[b.next-b.size : b.next]
+		below := g.commonFrames(own)
+		t.grow(g, last, below, len(below), own, trails[b.next-b.size:b.next])
 	}
+	g.branches = g.branches[:above]
 	for node := first; node <= last; node++ {
 		t.Nodes[node].After = int32(len(t.Nodes))
 	}

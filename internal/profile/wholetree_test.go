@@ -32,9 +32,10 @@ func TestCallTreeAddsUpToTheTable(t *testing.T) {
 
 		var compare func(node, same int32)
 		portion := tabulator.Portion(p.Tabulate(Query{}).CallTree(0, CallTreeOptions{Inverted: inverted}))
+		sums := tabulator.Portion(tree)
 		compare = func(node, same int32) {
 			branches, children, want := portion.Branches(same, 1), slices.Collect(tree.Children(node)), tree.Nodes[node]
-			if portion.Total(same) != want.Total.Period || portion.Self(same) != want.Self.Period || len(branches) != len(children) ||
+			if portion.Total(same) != sums.Total(node) || portion.Self(same) != sums.Self(node) || len(branches) != len(children) ||
 				portion.Nodes[same].Label != want.Label {
 				t.Fatalf("a portion of the whole tree has %d, %d and %v in place of %+v", portion.Total(same), portion.Self(same), branches, want)
 			}
@@ -54,22 +55,22 @@ func TestCallTreeAddsUpToTheTable(t *testing.T) {
 			for child := range tree.Children(id) {
 				node := tree.Nodes[child]
 				address := tree.Label(node.Label).Number
-				if node.Parent != id || node.Self != ends[child] {
+				if node.Parent != id || sums.Self(child) != ends[child].Period {
 					t.Fatalf("node %d under %d is %+v, and its samples weigh %v", child, id, node, ends[child])
 				}
 				if !slices.Contains(above, address) {
-					total[address] += node.Total.Period
+					total[address] += sums.Total(child)
 				}
 				if !inverted {
-					self[address] += node.Self.Period
+					self[address] += sums.Self(child)
 				} else if id == 0 {
-					self[address] += node.Total.Period
+					self[address] += sums.Total(child)
 				}
 				walk(child, append(above, address))
 			}
 		}
-		if walk(0, nil); tree.Nodes[0].Total != table.Kept[0] {
-			t.Fatalf("the root has %v, want %v", tree.Nodes[0].Total, table.Kept[0])
+		if walk(0, nil); sums.Total(0) != table.Kept[0].Period {
+			t.Fatalf("the root has %v, want %v", sums.Total(0), table.Kept[0])
 		}
 		for i := range table.Rows {
 			if at, stat := table.Value(&table.Rows[i], 0).Number, table.Rows[i].Stats[0]; self[at] != stat.Period || total[at] != stat.Children {

@@ -32,6 +32,9 @@ type loop struct {
 
 // Run browses until the user quits or a signal comes, and then restores the terminal.
 func Run(options Options, first *Snapshot) (err error) {
+	if options.Updates == nil && options.Stacks {
+		first.OrderByStack()
+	}
 	l := &loop{browser: newBrowser(options, first), signals: make(chan os.Signal, 4), done: make(chan func() error, 1)}
 	if !first.Last {
 		l.updates = options.Updates

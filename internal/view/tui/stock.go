@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 
@@ -53,6 +54,7 @@ func (b *browser) foresee(v *view) {
 	}
 	v.callTree(false)
 	v.callTree(true)
+	runtime.GC() // now, and not during a key; the keys then reuse this work's pages
 }
 
 // callTree returns the tree of all the event's samples, whatever the zoom. It is for a job.

@@ -34,11 +34,15 @@ func (v *view) relatives(indexes []int) map[string]*relatives {
 		rows[i] = v.sheet.Rows[index]
 	}
 	callers, callees := make([][]twig, len(rows)), make([][]twig, len(rows))
+	var below *profile.Forest
+	if v.table.Children { // a heavy row's callees take longest to grow, so they are gathered first, on every core
+		below = v.forest(rows, true)
+	}
 	_ = parallel.Each(2, func(_, side int) error { // trees read no file
-		if side == 0 {
-			callers = v.trees(rows, false)
-		} else if v.table.Children {
-			callees = v.trees(rows, true)
+		if side == 1 {
+			callers = v.trees(v.forest(rows, false), rows)
+		} else if below != nil {
+			callees = v.trees(below, rows)
 		}
 		return nil
 	})
@@ -49,10 +53,13 @@ func (v *view) relatives(indexes []int) map[string]*relatives {
 	return found
 }
 
+func (v *view) forest(rows []profile.Row, callerFirst bool) *profile.Forest {
+	return v.table.Forest(rows, profile.TreeOptions{Keys: v.report.CallGraph.Keys(), CallerFirst: callerFirst, FromRow: true})
+}
+
 // trees takes the call graph's threshold as a share of each row, so that small rows have trees too.
-func (v *view) trees(rows []profile.Row, callerFirst bool) (trees [][]twig) {
-	graph := &v.report.CallGraph
-	grower := v.table.Forest(rows, profile.TreeOptions{Keys: graph.Keys(), CallerFirst: callerFirst, FromRow: true}).NewGrower()
+func (v *view) trees(forest *profile.Forest, rows []profile.Row) (trees [][]twig) {
+	graph, grower := &v.report.CallGraph, forest.NewGrower()
 	areFunctions := slices.ContainsFunc(v.table.Keys, func(key *profile.Key) bool { return key.Name == profile.KeySymbol })
 	for _, row := range rows {
 		grower.Least = float64(row.Stats[0].Children) * graph.Threshold / 100

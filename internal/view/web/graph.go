@@ -185,8 +185,12 @@ func (g *Graph) newTree(event Event, alignment *profile.Alignment) *tree {
 	t.current = g.samples(calls, g.merge(t, calls, alignment))
 	if alignment != nil {
 		calls = g.Baseline.CallTree(event.Baseline, options)
+		selves := make([]profile.Weight, len(calls.Nodes))
+		for i, end := range calls.Ends {
+			selves[end].Add(g.Baseline.Samples[i].Weight)
+		}
 		for i, id := range g.merge(t, calls, &profile.Alignment{}) {
-			if self := calls.Nodes[i].Self; self.Count > 0 {
+			if self := selves[i]; i > 0 && self.Count > 0 {
 				t.baseline = append(t.baseline, sample{node: id, Weight: self})
 			}
 		}
