@@ -14,8 +14,14 @@ type builder struct {
 	order  binary.AppendByteOrder
 }
 
+// begin is small enough to be inlined, which keeps the builder off the heap.
 func (l *Layout) begin(dst []byte, kind RecordType, misc Misc) *builder {
-	return &builder{Header{Type: kind, Misc: misc}.Append(dst, l.Order), len(dst), l, l.Order.Binary()}
+	return new(builder).open(l, dst, kind, misc)
+}
+
+func (b *builder) open(l *Layout, dst []byte, kind RecordType, misc Misc) *builder {
+	*b = builder{Header{Type: kind, Misc: misc}.Append(dst, l.Order), len(dst), l, l.Order.Binary()}
+	return b
 }
 
 func (b *builder) u64(values ...uint64) *builder {

@@ -22,8 +22,9 @@ const (
 type Following struct {
 	Grain    Grain
 	Interval time.Duration
-	Wanted   func(sampled *profile.Frame) bool
-	Zeroes   func() bool // whether a refresh drops all older samples
+	Fading   profile.Fading // empty, and without Describe
+	Zeroes   func() bool    // whether a refresh drops all older samples
+	Prepare  func()         // is called before each refresh
 	// Publish takes each refresh, on the pipeline's goroutine. Sampling goes on meanwhile.
 	Publish func(*Refresh)
 }
@@ -40,17 +41,21 @@ type Refresh struct {
 type follower struct {
 	*pass
 	Following
-	fading  profile.Fading
-	last    *Refresh
-	lastAt  time.Time
-	reached uint64 // the time of the latest record, at the last refresh
+	last     *Refresh
+	lastAt   time.Time
+	reached  uint64 // the time of the latest record, at the last refresh
+	reloaded bool   // some names of generated code, since then
 }
 
 // Follow reads a live source until it ends, and publishes profiles in which old samples fade. The source must give
 // every mapping before the samples that depend on it, as the recorder does, so nothing waits for a round to end.
 func (s *Session) Follow(how Following) error {
+	s.live = true
 	s.Expect(profile.Detail{}) // most objects have faded before their lines are asked for
 	f := &follower{Following: how, pass: &pass{Session: s, visit: s.summing(&how.Grain)}, last: new(Refresh), lastAt: time.Now()}
+	f.Fading.Describe = func(frame profile.Frame) profile.Place {
+		return profile.Describe(frame, s.Timeline.Objects(), s.Resolver, how.Grain.Detail)
+	}
 	batches, stop := s.readBatches()
 	defer func() { _ = stop() }() // its error has been seen, or comes second
 	return parallel.Guard(func() (err error) {
@@ -81,7 +86,7 @@ func (s *Session) Follow(how Following) error {
 
 func (f *follower) catchUp() error {
 	if f.Resolver.ReloadGenerated() {
-		f.fading.ForgetNames()
+		f.reloaded = true
 		for _, worker := range f.workers {
 			if worker != nil && worker.summer != nil {
 				worker.forgetRecent()
@@ -97,6 +102,7 @@ func (f *follower) refresh(last bool) error {
 	if err := f.catchUp(); err != nil {
 		return err
 	}
+	f.Prepare()
 	elapsed, arrived := time.Since(f.lastAt), f.Quality.Samples-f.last.Quality.Samples
 	next := &Refresh{Profile: f.last.Profile, Quality: f.Quality, Rate: float64(arrived) / elapsed.Seconds(), Last: last}
 	if f.reached > 0 && f.latest > f.reached { // samples come in batches, so their own clock gives a steadier rate
@@ -110,24 +116,25 @@ func (f *follower) refresh(last bool) error {
 		if f.Zeroes() {
 			factor = 0
 		}
-		var err error
-		if next.Profile, err = f.sum(factor); err != nil {
-			return err
-		}
+		next.Profile = f.sum(factor)
 	}
 	f.last = next
 	f.Publish(next)
 	return nil
 }
 
-func (f *follower) sum(factor float64) (*profile.Profile, error) {
+func (f *follower) sum(factor float64) *profile.Profile {
+	if f.reloaded {
+		f.Fading.Rename()
+		f.reloaded = false
+	}
 	var fresh []*profile.Builder
 	for _, worker := range f.workers {
 		if worker != nil {
 			fresh = append(fresh, &worker.samples)
 		}
 	}
-	sum, threads := f.fading.Step(factor, fresh, f.Wanted), map[int32]timeline.CommID{}
+	sum, threads := f.Fading.Step(factor, fresh), map[int32]timeline.CommID{}
 	for _, worker := range f.workers {
 		if worker != nil && worker.summer != nil {
 			worker.samples.Reset()
@@ -146,6 +153,8 @@ func (f *follower) sum(factor float64) (*profile.Profile, error) {
 			used[frame.Object] = true
 		}
 	}
+	f.Resolver.DropPages()
 	f.Resolver.Keep(func(object *timeline.Object) bool { return used[object.ID] })
-	return f.fading.Name(sum, f.Timeline.Snapshot(threads), f.Resolver, f.Grain.Detail)
+	sum.Timeline, sum.Resolver = f.Timeline.Snapshot(threads), f.Resolver
+	return sum
 }

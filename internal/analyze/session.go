@@ -48,6 +48,7 @@ type Session struct {
 	Position atomic.Int64
 
 	expected profile.Detail
+	live     bool
 	source   Source
 	events   []*perfdata.Event // what each recorded event's samples count as
 	waits    *perfdata.Event   // one of those, or nil

@@ -13,9 +13,11 @@ import (
 func (w *Worker) sum(c *chunk, grain *Grain) {
 	if w.summer == nil {
 		w.summer = &summer{Worker: w, grain: grain}
-		w.summer.reset()
+		if w.summer.reset(); !w.live {
+			w.summer.recent = new([1 << recentBits]recentSample)
+		}
 	}
-	add, flat := w.summer.add, c.readings == nil && (!w.options.Stacks || !slices.ContainsFunc(w.Header.Events, HasStacks))
+	add, flat := w.summer.add, c.readings == nil && !w.live && (!w.options.Stacks || !slices.ContainsFunc(w.Header.Events, HasStacks))
 	if grain.Quantum > 0 && w.waits != nil {
 		add, flat = w.summer.addSpread, false
 	}
@@ -41,7 +43,8 @@ type summer struct {
 	added  int32 // the builder's sample that was last added to
 
 	// Programs spend their time at few addresses, so most samples without a stack repeat a recent one.
-	recent [1 << recentBits]recentSample
+	// A live source has none: its samples come so seldom that this would never be in the processor's cache.
+	recent *[1 << recentBits]recentSample
 }
 
 const recentBits = 12
@@ -54,10 +57,7 @@ type recentSample struct {
 	filled          bool
 }
 
-func (m *summer) reset() {
-	m.last = profile.Context{Event: -1}
-	clear(m.recent[:])
-}
+func (m *summer) reset() { m.last = profile.Context{Event: -1} }
 
 func (m *summer) contextOf(s *Sample) int32 {
 	event, last := int32(s.Event.Index), &m.last

@@ -22,10 +22,8 @@ type Batch struct {
 	// Turns are noted with Sampling.OffCPU. Samples that begin at the workload's exec have none.
 	Turns []Turn
 
-	// MaxDump, if the caller sets it, is the most bytes that Next keeps of a CallGraphAuto stack dump.
+	// MaxDump, if the caller sets it, is the most bytes that Read keeps of a CallGraphAuto stack dump.
 	MaxDump int
-	// Patience, if the caller sets it, is how long Next may wait while the rings have room.
-	Patience time.Duration
 }
 
 // Records visits the records of a part of a batch.
@@ -45,18 +43,23 @@ const (
 	drainInterval = 100 * time.Millisecond
 	// sidebandPause keeps a storm of forks from waking us for every record.
 	sidebandPause = 2 * time.Millisecond
-	// patientPause is the same for a batch with Patience. The sideband's rings hold far more than comes in that time.
+	// patientPause is the same for a reader with patience. The sideband's rings hold far more than comes in that time.
 	patientPause = 50 * time.Millisecond
 )
 
-// Next waits for records, for a tenth of a second at most unless the batch says otherwise, and overwrites the batch with them.
-// More is false for the last batch, which comes after Stop or when every watched thread has ended.
-func (s *Stream) Next(batch *Batch) (more bool, err error) {
-	if pause := max(sidebandPause, min(batch.Patience, patientPause)) - time.Since(s.lastSideband); pause > 0 {
-		err = s.poll(s.sampleRings, pause)
+// Wait returns when there are records to Read, or after some patience, which is a tenth of a second if it is zero.
+func (s *Stream) Wait(patience time.Duration) {
+	if pause := max(sidebandPause, min(patience, patientPause)) - time.Since(s.lastSideband); pause > 0 {
+		s.waitErr = s.poll(s.sampleRings, pause)
 	} else {
-		err = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), cmp.Or(batch.Patience, drainInterval))
+		s.waitErr = s.poll(slices.Concat(s.sampleRings, s.sidebandRings), cmp.Or(patience, drainInterval))
 	}
+}
+
+// Read overwrites a batch with the records that have come.
+// More is false for the last batch, which comes after Stop, when every watched thread has ended, or if Wait has failed.
+func (s *Stream) Read(batch *Batch) (more bool, err error) {
+	err = s.waitErr
 	s.turning.Lock()
 	defer s.turning.Unlock()
 	batch.Time, batch.Turns, s.turns = s.Now(), s.turns, nil

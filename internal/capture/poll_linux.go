@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Ended reports whether Next has found that no thread is left with our events.
+// Ended reports whether Wait has found that no thread is left with our events.
 func (s *Stream) Ended() bool {
 	return !slices.ContainsFunc(s.sampleRings, func(r *ring) bool { return len(r.writers) > 0 })
 }

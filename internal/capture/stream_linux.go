@@ -39,6 +39,7 @@ type Stream struct {
 	turning           sync.Mutex // keeps records from overtaking turns
 	polls             []unix.PollFd
 	parking           *parking // if Unhurried
+	waitErr           error
 	lastSideband      time.Time
 	unsorted          []byte
 	sample            abi.Sample
@@ -90,10 +91,10 @@ func (s *Stream) Start() (earlier []byte, err error) {
 	return earlier, s.Turn(true, "")
 }
 
-// Stop makes the running or next call of Next the last one. Any goroutine may call it, before Close.
+// Stop ends any Wait, and makes the next Read the last one. Any goroutine may call it, before Close.
 func (s *Stream) Stop() {
 	s.stopped.Store(true)
-	_, _ = unix.Write(s.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // without it, Next still returns within drainInterval
+	_, _ = unix.Write(s.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // without it, Wait still returns within drainInterval
 }
 
 // SampleLayout returns the layout of the event that took a sample.

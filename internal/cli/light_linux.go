@@ -11,11 +11,11 @@ import (
 )
 
 // runLightly sets the process up for a command that mostly waits. It leaves alone what the user has set.
-// Call settled once start-up is over.
+// Call settled after each stage of start-up.
 func runLightly() (settled func()) {
 	const (
-		// This trades a little of the collector's time for memory: most of what is kept has no pointers to follow.
-		gcPercent = 25
+		// This is room for one burst of work after collectEarly. Collecting is cheap: most of what is kept has no pointers.
+		gcPercent = 50
 		// Waking a second thread costs more than it saves, until this many CPUs give samples.
 		cpusPerThread = 32
 	)
@@ -29,6 +29,16 @@ func runLightly() (settled func()) {
 	program.mapSparingly()
 	program.giveBack()
 	return program.giveBack
+}
+
+// collectEarly is for the moment before a burst of work. A collection in the burst would find both the old results and
+// the new alive, and let the heap grow to suit.
+func collectEarly() {
+	const dueShare = 0.7 // of the collector's goal; with gcPercent, a twentieth more than what is alive
+	var heap runtime.MemStats
+	if runtime.ReadMemStats(&heap); float64(heap.HeapAlloc) > dueShare*float64(heap.NextGC) {
+		runtime.GC()
+	}
 }
 
 // pages are ranges of addresses. All that is done to them is only advice.

@@ -150,8 +150,8 @@ func (f *topFlags) run(cmd *cobra.Command) error {
 	case f.hideKernel && f.hideUser:
 		return usagef("-K and -U leave nothing to show; give one of them")
 	}
-	// By then the first rows have been named and drawn.
-	defer time.AfterFunc(time.Second, runLightly()).Stop()
+	settled := runLightly()
+	defer time.AfterFunc(time.Second, settled).Stop() // by then the first rows have been named and drawn
 	live, options, err := f.watch(cmd)
 	if err != nil {
 		return err
@@ -165,7 +165,7 @@ func (f *topFlags) run(cmd *cobra.Command) error {
 	if err := job.prepare(r, &options); err != nil {
 		return err
 	}
-	if browses {
+	if settled(); browses {
 		return job.browse()
 	}
 	return job.print()

@@ -68,15 +68,19 @@ func (j *topJob) note(notices ...string) {
 }
 
 // follow sends snapshots to updates, and closes it after the last.
-func (j *topJob) follow(grain analyze.Grain) {
+func (j *topJob) follow(grain analyze.Grain, annotates bool) {
 	defer close(j.updates)
 	j.failure = j.session.Follow(analyze.Following{
-		Grain: grain, Interval: j.interval(), Zeroes: j.zeroes.Load,
-		Wanted: func(sampled *profile.Frame) bool {
-			if sampled.Mode.IsKernel() {
-				return !j.hideKernel
-			}
-			return !j.hideUser
+		Grain: grain, Interval: j.interval(), Zeroes: j.zeroes.Load, Prepare: collectEarly,
+		Fading: profile.Fading{
+			ByFunction: grain.Detail == profile.Detail{} && !slices.ContainsFunc(j.plan.query.Keys, (*profile.Key).IsPerAddress),
+			Tallies:    annotates,
+			Wanted: func(sampled *profile.Frame) bool {
+				if sampled.Mode.IsKernel() {
+					return !j.hideKernel
+				}
+				return !j.hideUser
+			},
 		},
 		Publish: func(refresh *analyze.Refresh) {
 			select {
@@ -122,7 +126,7 @@ func (j *topJob) browse() error {
 		return err
 	}
 	options.Updates, options.Zeroes = j.updates, &j.zeroes
-	go j.follow(forBrowser(j.plan.grain, j.session.Header))
+	go j.follow(forBrowser(j.plan.grain, j.session.Header), true)
 	if first, more := <-j.updates; more {
 		err = tui.Run(options, first)
 	}
@@ -134,7 +138,7 @@ func (j *topJob) print() error {
 	defer stopSignals()
 	report, said := j.plan.report, 0
 	report.MaxRows = cmp.Or(report.MaxRows, topTextRows)
-	go j.follow(j.plan.grain)
+	go j.follow(j.plan.grain, false)
 	for {
 		select {
 		case <-signals:

@@ -36,6 +36,8 @@ type File struct {
 	Programs []elf.ProgHeader // every program header
 	Segments []elf.ProgHeader // the PT_LOAD ones
 	Sections []*Section       // by section index
+
+	mapped bool // Data is a mapping of the file
 }
 
 // Parse reads the headers of an ELF image. The result refers to data.

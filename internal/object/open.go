@@ -48,15 +48,22 @@ func Map(file *os.File) (*File, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "read", Path: file.Name(), Err: err}
 	}
-	f.Path, f.Info = file.Name(), info
+	f.Path, f.Info, f.mapped = file.Name(), info, &f.Data[0] == &data[0]
 	return f, nil
 }
 
 // Close unmaps a file from Open or Map. Nothing read from it may be used afterwards, except BuildID.
 // A file that is in use until the process ends need not be closed.
 func (f *File) Close() {
-	if f.Info != nil {
-		// Munmap refuses bytes that it did not map, such as those of an inflated file.
+	if f.mapped {
 		_ = unix.Munmap(f.Data)
+	}
+}
+
+// DropPages stops the pages that have been read from counting as this process's, until they are read again.
+// The file may be nil, and in use, but not closed.
+func (f *File) DropPages() {
+	if f != nil && f.mapped {
+		_ = unix.Madvise(f.Data, unix.MADV_DONTNEED) // only advice
 	}
 }

@@ -13,6 +13,7 @@ import (
 // A block is what one checksum covers, and so what one damaged byte costs. Compression gains from longer ones.
 const (
 	plainBlockSize      = 128 << 10
+	smallBlockSize      = 32 << 10
 	compressedBlockSize = 512 << 10
 )
 
@@ -107,6 +108,9 @@ func newWriter(h *Header, open func(*Writer) (container, error)) (*Writer, error
 	}
 	return w, nil
 }
+
+// UseSmallBlocks is for a reader in this process, where a block is held several times over.
+func (w *Writer) UseSmallBlocks() { w.blockSize = smallBlockSize }
 
 var errNotRecords = errors.New("internal error: the writer was given something other than whole records")
 

@@ -3,78 +3,107 @@ package profile
 import (
 	"math"
 	"slices"
-
-	"github.com/perfx/perfx/internal/symbol"
-	"github.com/perfx/perfx/internal/timeline"
 )
 
 // faintest is the part of one sample below which it is forgotten.
 const faintest = 0.05
 
 // Fading is a running sum in which old samples count for less and less. Its size follows what still counts, and does
-// not grow with time. The zero Fading is empty. It takes no traits.
+// not grow with time. It takes no traits.
 //
 // Its frames, stacks and names are only added to, until much has been forgotten, so successive sums share them.
 type Fading struct {
+	Describe func(Frame) Place
+	Wanted   func(sampled *Frame) bool
+	// ByFunction lets the first frame that is seen in a function stand for all of them. A program has ten times more
+	// hot addresses than hot functions. Describe must then give no lines or inlined calls.
+	ByFunction bool
+	// Tallies keeps the sampled addresses too, without their stacks and names, for Tabulator.ByAddress.
+	Tallies bool
+
+	faded
+	tally tally
+}
+
+// faded is the part of a Fading that is made anew to forget.
+type faded struct {
 	all    Builder
 	exact  []fraction // beside all.Samples
-	places []Place    // of the first of all.Frames
+	places []Place    // beside all.Frames
+	ids    index      // of all.Frames, by address or by function
 }
 
 type fraction struct{ count, period float64 }
 
-// Step multiplies the weights so far by a factor, and adds the fresh samples whose sampled frames are wanted.
-// It returns the new sum, which never changes and is only to be read. Some of its frames may be on no stack.
-func (f *Fading) Step(factor float64, fresh []*Builder, wanted func(*Frame) bool) *Builder {
+func (f fraction) plus(other fraction) fraction {
+	return fraction{f.count + other.count, f.period + other.period}
+}
+
+// fade returns zero for what is to be forgotten.
+func (f fraction) fade(factor float64) fraction {
+	if f.count*factor < faintest {
+		return fraction{}
+	}
+	return fraction{f.count * factor, f.period * factor}
+}
+
+// round carries each rounding error to the next weight. Otherwise code that has many faint stacks would lose its share.
+func (f fraction) round(carried *fraction) Weight {
+	due := f.plus(*carried)
+	count, period := max(math.Round(due.count), 0), max(math.Round(due.period), 0)
+	*carried = fraction{due.count - count, due.period - period}
+	return Weight{uint64(count), uint64(period)}
+}
+
+// Step multiplies the weights so far by a factor, and adds the fresh samples that are wanted.
+// It returns the new sum, which lacks its Timeline and Resolver. Some of its frames may be on no stack.
+func (f *Fading) Step(factor float64, fresh []*Builder) *Profile {
 	forgotten := 0
-	for i, exact := range f.exact {
-		if f.exact[i] = (fraction{exact.count * factor, exact.period * factor}); f.exact[i].count < faintest {
-			f.exact[i], forgotten = fraction{}, forgotten+1
+	for i := range f.exact {
+		if f.exact[i] = f.exact[i].fade(factor); f.exact[i].count == 0 {
+			forgotten++
 		}
 	}
 	if 4*forgotten > len(f.exact) {
-		old := *f
-		*f = Fading{}
+		old := f.faded
+		f.faded = faded{}
 		f.take(&old.all, func(sample int) fraction { return old.exact[sample] })
 	}
 	for _, b := range fresh {
-		f.take(b, func(sample int) fraction {
-			if s := &b.Samples[sample]; wanted(&b.Frames[b.Stack(s.Stack)[0]]) {
-				return fraction{float64(s.Count), float64(s.Period)}
-			}
-			return fraction{}
-		})
+		f.take(b, func(sample int) fraction { return f.weigh(b, &b.Samples[sample]) })
 	}
-	sum := &Builder{
+	if f.ByFunction && f.Tallies {
+		f.tally = f.tally.step(factor, fresh, f.weigh)
+	}
+	sum := &Profile{Places: slices.Clip(f.places), tally: f.tally, Builder: &Builder{
 		FrameSet: FrameSet{Frames: slices.Clip(f.all.Frames)}, Contexts: slices.Clip(f.all.Contexts), Samples: make([]Sample, 0, len(f.exact)),
 		stacks: stackSet{blocks: slices.Clone(f.all.stacks.blocks), places: slices.Clip(f.all.stacks.places)},
-	}
-	// Each rounding error is carried to the next sample. Otherwise code that has many faint stacks would lose its share.
+	}}
 	var carried fraction
 	for i, exact := range f.exact {
 		if sample := f.all.Samples[i]; exact.count > 0 {
-			sample.Weight = Weight{carry(exact.count, &carried.count), carry(exact.period, &carried.period)}
+			sample.Weight = exact.round(&carried)
 			sum.Samples = append(sum.Samples, sample)
 		}
 	}
+	sum.indexSites()
 	return sum
 }
 
-// Name is New for the latest sum. It names only the frames that are new since the last call.
-func (f *Fading) Name(sum *Builder, history *timeline.Timeline, resolver *symbol.Resolver, detail Detail) (*Profile, error) {
-	named := len(f.places)
-	f.places = append(f.places, make([]Place, len(sum.Frames)-named)...)
-	p := &Profile{Builder: sum, Places: slices.Clip(f.places), Timeline: history, Resolver: resolver}
-	return p, p.name(named, detail)
+// Rename describes every frame again.
+func (f *Fading) Rename() {
+	f.places = make([]Place, len(f.places))
+	for id, frame := range f.all.Frames {
+		f.places[id] = f.Describe(frame)
+	}
 }
 
-// ForgetNames has the next call of Name name every frame.
-func (f *Fading) ForgetNames() { f.places = nil }
-
-func carry(exact float64, carried *float64) uint64 {
-	whole := max(math.Round(exact+*carried), 0)
-	*carried += exact - whole
-	return uint64(whole)
+// weigh returns zero for a fresh sample that is not wanted.
+func (f *Fading) weigh(b *Builder, s *Sample) fraction {
+	if f.Wanted(&b.Frames[b.Stack(s.Stack)[0]]) {
+		return fraction{float64(s.Count), float64(s.Period)}
+	}
+	return fraction{}
 }
 
 // take copies a builder's samples with new weights, and only the frames and contexts that they use.
@@ -83,13 +112,13 @@ func (f *Fading) take(from *Builder, weigh func(sample int) fraction) {
 	var stack []FrameID
 	for i, sample := range from.Samples {
 		weight := weigh(i)
-		if weight.count < faintest {
+		if weight.count == 0 {
 			continue
 		}
 		stack = stack[:0]
 		for _, id := range from.Stack(sample.Stack) {
-			if frame := &from.Frames[id]; frames[id] == 0 {
-				frames[id] = 1 + f.all.Intern(frame.Offset, frame.Object, frame.Version, frame.Mode, frame.Return)
+			if frames[id] == 0 {
+				frames[id] = 1 + f.intern(from.Frames[id])
 			}
 			stack = append(stack, frames[id]-1)
 		}
@@ -97,7 +126,27 @@ func (f *Fading) take(from *Builder, weigh func(sample int) fraction) {
 		if int(id) == len(f.exact) {
 			f.exact = append(f.exact, fraction{})
 		}
-		f.exact[id].count += weight.count
-		f.exact[id].period += weight.period
+		f.exact[id] = f.exact[id].plus(weight)
 	}
+}
+
+// intern returns the frame that stands for one.
+func (f *Fading) intern(frame Frame) FrameID {
+	const wholeFunction = 1 << 31 // no object's number reaches this bit of a tag
+	offset, tag := frame.Offset, frameTag(frame.Object, frame.Version, frame.Mode, frame.Return)
+	if id := f.ids.lookup(offset, tag); id >= 0 {
+		return FrameID(id)
+	}
+	place := f.Describe(frame)
+	if f.ByFunction && place.Symbol.Name != "" {
+		function := frameTag(frame.Object, frame.Version, frame.Mode, false) | wholeFunction
+		if id := f.ids.lookup(place.Symbol.Start, function); id < 0 {
+			offset, tag = place.Symbol.Start, function
+		} else if f.places[id].Symbol == place.Symbol { // generated code may have been replaced since
+			return FrameID(id)
+		}
+	}
+	id, _ := f.ids.intern(offset, tag)
+	f.all.Frames, f.places = append(f.all.Frames, frame), append(f.places, place)
+	return FrameID(id)
 }

@@ -20,8 +20,8 @@ type grouping struct {
 }
 
 func newGrouping(items, width int) *grouping {
-	const itemsPerGroup, usualGroups = 6, 1 << 15 // room that is not used is not touched
-	values := make([]Value, 0, min(items/itemsPerGroup+1, usualGroups)*width)
+	const itemsPerGroup, fewItems, usualGroups = 6, 1 << 11, 1 << 15 // room that is not used is not touched
+	values := make([]Value, 0, min(max(items/itemsPerGroup, min(items, fewItems)), usualGroups)*width)
 	return &grouping{of: make([]int32, items), values: values, width: width, seed: maphash.MakeSeed()}
 }
 
@@ -84,7 +84,7 @@ func (g grouping) extensible() *grouping {
 
 func (p *Profile) newSiteGrouping(keys []*Key, style Style) *grouping {
 	g, tuple := newGrouping(len(p.siteFrames), len(keys)), make([]Value, len(keys))
-	perAddress := slices.ContainsFunc(keys, func(k *Key) bool { return k.perAddress })
+	perAddress := slices.ContainsFunc(keys, (*Key).IsPerAddress)
 	var (
 		functions      index
 		functionGroups []int32

@@ -66,6 +66,9 @@ type Key struct {
 	format     func(*Value, Style) string // nil means the Text
 }
 
+// IsPerAddress reports whether the key's value changes within a function.
+func (k *Key) IsPerAddress() bool { return k.perAddress }
+
 func (k *Key) isOfContext() bool { return k.ofContext != nil || k.ofTrait != nil }
 
 // Format spells a value. The result is as recorded: clean it before printing.

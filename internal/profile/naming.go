@@ -7,14 +7,11 @@ import (
 	"github.com/perfx/perfx/internal/parallel"
 )
 
-// name fills in the places from one on. It goes by address, so that each lookup finds in the processor's cache
+// name fills in the places. It goes by address, so that each lookup finds in the processor's cache
 // what the one before it read.
-func (p *Profile) name(first int, detail Detail) error {
-	byObject := p.sortFrames(first)
-	if first == 0 {
-		p.byObject = byObject
-	}
-	jobs := namingJobs(byObject)
+func (p *Profile) name(detail Detail) error {
+	p.byObject = p.sortFrames()
+	jobs := namingJobs(p.byObject)
 	err := parallel.Each(len(jobs), func(_, job int) error {
 		for _, id := range jobs[job] {
 			p.Places[id] = Describe(p.Frames[id], p.Timeline.Objects(), p.Resolver, detail)
@@ -28,16 +25,16 @@ func (p *Profile) name(first int, detail Detail) error {
 // FrameOrder lists the frames by object and address. Unlike their ids, that does not depend on scheduling.
 func (p *Profile) FrameOrder() []FrameID {
 	if p.byObject == nil {
-		return slices.Concat(p.sortFrames(0)...)
+		return slices.Concat(p.sortFrames()...)
 	}
 	return slices.Concat(p.byObject...)
 }
 
-// sortFrames returns each object's frames, of those from one on, by address.
-func (p *Profile) sortFrames(first int) [][]FrameID {
+// sortFrames returns each object's frames by address.
+func (p *Profile) sortFrames() [][]FrameID {
 	byObject := make([][]FrameID, len(p.Timeline.Objects())-Truncated)
-	for id, frame := range p.Frames[first:] {
-		byObject[frame.Object-Truncated] = append(byObject[frame.Object-Truncated], FrameID(first+id))
+	for id, frame := range p.Frames {
+		byObject[frame.Object-Truncated] = append(byObject[frame.Object-Truncated], FrameID(id))
 	}
 	_ = parallel.Each(len(byObject), func(_, object int) error { // nothing here can fail
 		slices.SortFunc(byObject[object], func(i, j FrameID) int {

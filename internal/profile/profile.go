@@ -24,7 +24,8 @@ type Profile struct {
 	Hosts    []string // the names of the machines
 
 	lastComms map[hostThread]string // of merged recordings, whose Timeline has no threads
-	byObject  [][]FrameID           // what sortFrames gave, if all frames were named at once
+	byObject  [][]FrameID           // what sortFrames gave, if New named them
+	tally     tally                 // of a Fading that sums by function
 
 	// A site is one function at one frame. A frame's sites are consecutive, the innermost first.
 	firstSite  []int32 // by FrameID, with one more at the end
@@ -49,7 +50,7 @@ func (s Site) IsInlined() bool { return s.Depth < s.Inlined() }
 // New names the frames of the summed samples.
 func New(samples *Builder, history *timeline.Timeline, resolver *symbol.Resolver, detail Detail) (*Profile, error) {
 	p := &Profile{Builder: samples, Places: make([]Place, len(samples.Frames)), Timeline: history, Resolver: resolver}
-	return p, p.name(0, detail)
+	return p, p.name(detail)
 }
 
 func (p *Profile) indexSites() {

@@ -43,6 +43,7 @@ func Watch(options Options) (*Live, error) {
 func (l *Live) run(options *Options, writer io.Writer) error {
 	p, err := newPipeline(options, l.stream, &output{path: "the samples", reader: writer, files: l.files})
 	if err == nil {
+		p.writer.UseSmallBlocks()
 		err = p.start()
 	}
 	if err != nil {

@@ -44,6 +44,7 @@ func (m *mappedFiles) addOpen(id string, open *os.File) {
 	_ = parallel.Guard(func() error {
 		file, err := object.Map(open)
 		if err == nil {
+			file.DropPages() // most libraries are never sampled
 			m.add(id, file)
 		}
 		return err

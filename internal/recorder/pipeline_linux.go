@@ -120,13 +120,13 @@ func (p *pipeline) drain() {
 		for p.backlog.Load() > maxBacklog {
 			<-p.progress
 		}
-		batch := p.spare.get()
+		// Each wake-up costs more than a few hundred samples do. The first rows are wanted at once, though.
+		p.stream.Wait(min(p.options.Latency, flushInterval+time.Since(started)/4))
+		batch := p.spare.get() // by now the last one is most often free again
 		if batch.MaxDump = capture.MaxStackDump; p.backlog.Load() > behindBacklog {
 			batch.MaxDump = behindDump
 		}
-		// Each wake-up costs more than a few hundred samples do. The first rows are wanted at once, though.
-		batch.Patience = min(p.options.Latency, flushInterval+time.Since(started)/4)
-		more, p.drainErr = p.stream.Next(batch)
+		more, p.drainErr = p.stream.Read(batch)
 		p.backlog.Add(int64(len(batch.Samples)))
 		p.drained <- batch
 	}

@@ -45,6 +45,15 @@ func (r *Resolver) ReloadGenerated() (changed bool) {
 	return changed
 }
 
+// DropPages lets go of what has been read from the tables' files. A function's name is read only once.
+func (r *Resolver) DropPages() {
+	for object := range r.tables.Range {
+		table := r.Table(object.(*timeline.Object))
+		table.Source.File.DropPages()
+		table.Found.Code.DropPages()
+	}
+}
+
 // Keep frees the tables of all other objects than the wanted ones. Table loads them again if it must.
 func (r *Resolver) Keep(wanted func(*timeline.Object) bool) {
 	r.tables.Range(func(object, _ any) bool {

@@ -44,7 +44,11 @@ func (p *listingPage) prepare() job {
 				return func() { p.take(v, nil, errors.New("there is no code for "+wanted.Text)) }
 			}
 		}
-		listing, err := v.annotator().Annotate(function, v.group.Events)
+		annotator, err := v.annotator()
+		if err != nil {
+			return func() { p.take(v, nil, err) }
+		}
+		listing, err := annotator.Annotate(function, v.group.Events)
 		return func() { p.take(v, listing, err) }
 	}
 }

@@ -87,7 +87,7 @@ type view struct {
 	ids    []string        // by row, what tells it from the others in any view
 	names  func() []string // by row, its keys in lower case
 
-	annotator func() *annotation.Annotator // for jobs
+	annotator func() (*annotation.Annotator, error) // for jobs
 }
 
 // newView is for a job. The stock must be the snapshot's.
@@ -111,8 +111,9 @@ func (b *browser) newView(snapshot *Snapshot, stock *stock, c choice) *view {
 		}
 		v.ids[i] = string(id)
 	}
-	v.annotator = sync.OnceValue(func() *annotation.Annotator {
-		return annotation.New(v.table.Tabulator, b.Header, b.Annotation)
+	v.annotator = sync.OnceValues(func() (*annotation.Annotator, error) {
+		samples, err := v.table.ByAddress()
+		return annotation.New(samples, b.Header, b.Annotation), err
 	})
 	return v
 }
