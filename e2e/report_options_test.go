@@ -52,6 +52,15 @@ func TestHierarchyCountsASampleOnceAtEachLevel(t *testing.T) {
 	s.expect("report -H -q -g none --no-children --percent-limit 80 -s comm,dso", "100.00% app", "no entry >= 80.00%")
 }
 
+func TestFractalGraphCountsStacksThatEndInItsTrunk(t *testing.T) {
+	s := newStory(t, abi.AttrSampleIDAll)
+	s.sample(during(1, 10), 0xa1, abi.ContextUser, 0xa1)
+	for second := range uint64(3) {
+		s.sample(during(2+second, 10), 0xa1, abi.ContextUser, 0xa1, 0xb1)
+	}
+	s.expect("report -q --no-children -F overhead -g fractal,callee", "100.00%", "|", "---0xa1", "|", "|--75.00%--0xb1", "--25.00%--[...]")
+}
+
 func TestGroupSortIndexNeedsAGroup(t *testing.T) {
 	s := twoClocks(t)
 	wantText(t, s.Try("perfx", "report", "--group-sort-idx", "1").Stderr, "add --group")

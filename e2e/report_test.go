@@ -15,7 +15,12 @@ import (
 func recordTree(t *testing.T, recorder string, options ...string) *testenv.Sandbox {
 	t.Helper()
 	s := testenv.New(t)
-	program := s.Compile("tree", "gcc", "testdata/report/tree.c", "-O0", "-static")
+	flags := []string{"-O0", "-static"}
+	if slices.Contains(options, "-g") {
+		// The C library has no frame pointers, so any word on the stack can pass for its caller.
+		flags = append(flags, "-Wl,--entry=bare_start")
+	}
+	program := s.Compile("tree", "gcc", "testdata/report/tree.c", flags...)
 	s.Run(recorder, slices.Concat([]string{"record", "-q", "-N", "-o", "perf.data"}, options, []string{"--", program})...)
 	return s
 }
@@ -27,9 +32,8 @@ func TestReportEqualsPerf(t *testing.T) {
 	t.Parallel()
 	for recording, variants := range map[string][]string{
 		"-e cpu-clock:u -g --sample-cpu": {
-			"", "--no-children", "-g none -n --show-total-period --show-cpu-utilization", "-g fractal,5",
-			// In the C library's start, one stack can be the beginning of another, which perf miscounts in these two.
-			"-g fractal,20,callee --no-children -S leaf,recurse,second", "-g flat --no-children -S leaf,recurse,second",
+			"", "--no-children", "-g none -n --show-total-period --show-cpu-utilization", "-g fractal,5", "-g fractal,20,callee --no-children",
+			"-g flat --no-children -S second,recurse,leaf", // elsewhere one stack can be the beginning of another, which perf miscounts
 			"-g folded,count", "-g graph,3,period,callee", "-G --no-children", "--percent-limit 20",
 			"-s sym --no-children", "-s dso,comm -g none", "-s pid,cpu -g none", "-s time --time-quantum 20ms -g none --no-children",
 			"-s symoff -g none --no-children", "-p ^first -s parent,sym -g none --no-children", "-F period,sample,sym -g none",

@@ -1,5 +1,6 @@
 // A small call tree with recursion, a shared leaf and a second process. Build it with -O0.
-#include <sys/wait.h>
+#include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static volatile unsigned long sink;
@@ -34,11 +35,14 @@ void bystander(void) { sink++; }
 
 int main(int argc, char **argv) {
 	if (argc > 1) finish();
-	if (fork() == 0) {
+	if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
 		second();
 		return 0;
 	}
 	first();
-	wait(0);
+	syscall(SYS_wait4, -1, 0, 0, 0);
 	return 0;
 }
+
+// An entry point that leaves out the C library's start and end.
+void bare_start(void) { syscall(SYS_exit_group, main(1, 0)); }

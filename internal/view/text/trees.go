@@ -125,7 +125,7 @@ func (w *treeWriter) limit(n int) int {
 }
 
 func (w *treeWriter) tree(root *profile.Node, row *profile.Row) {
-	node, margin := root, treeMargin
+	node, shared, margin := root, root.Total.Minus(root.Self), treeMargin
 	if trunk := &root.Children[0]; len(root.Children) == 1 && trunk.Total.Period == row.Stats[0].Children {
 		// All of the row goes one way, which needs no figure.
 		frames := trunk.Frames
@@ -141,19 +141,19 @@ func (w *treeWriter) tree(root *profile.Node, row *profile.Row) {
 			}
 			w.write(w.frame(trunk, len(trunk.Frames)-len(frames)+i), "\n")
 		}
-		node = trunk
+		node, shared = trunk, trunk.Total // as in perf, stacks that end in the trunk count at its fork
 	}
 	node.Children = node.Children[:w.limit(len(node.Children))]
 	w.margin = append(w.margin[:0], margin...)
-	w.branches(node)
+	w.branches(node, shared)
 	w.write("\n")
 }
 
-func (w *treeWriter) branches(node *profile.Node) {
+// branches takes the weight that a fractal graph's shares are of.
+func (w *treeWriter) branches(node *profile.Node, shared profile.Weight) {
 	whole, rest := w.totals[0].Period, profile.Weight{}
 	if w.CallGraph.Mode == GraphRelative && len(node.Children) > 0 {
-		rest = node.Total.Minus(node.Self)
-		whole = rest.Period
+		whole, rest = shared.Period, shared
 		for _, child := range node.Children {
 			rest = rest.Minus(child.Total)
 		}
@@ -174,7 +174,7 @@ func (w *treeWriter) branches(node *profile.Node) {
 			w.indented(level, w.frame(child, at), "\n")
 		}
 		w.text, w.margin = w.spill(w.text), append(w.margin, level...)
-		w.branches(child)
+		w.branches(child, child.Total.Minus(child.Self))
 		w.margin = w.margin[:len(w.margin)-len(level)]
 	}
 	if rest.Period > 0 {
