@@ -43,12 +43,12 @@ func TestCompareKnownChanges(t *testing.T) {
 
 func TestCompareVerdictAndFailAbove(t *testing.T) {
 	s := testenv.Unprivileged(t)
-	slower := s.Try("perfx", "compare", "--runs", "12", "--fail-above", "10%", "true", "sleep 0.1")
+	slower := s.Try("perfx", "compare", "--runs", "20", "--fail-above", "10%", "true", "sleep 0.1")
 	wantText(t, slower.Stdout, `#2: slower\.`, `wall time .* ms .* \+[\d.]+% to \+[\d.]+% +slower`, "CPU time", "peak memory", "page-faults")
 	if wantText(t, slower.Stderr, "by more than 10%"); slower.Status != 1 {
 		t.Errorf("status %d", slower.Status)
 	}
-	wantText(t, s.Run("perfx", "compare", "--runs", "12", "--fail-above", "10", "sleep 0.1", "true").Stdout, `#2: faster\.`)
+	wantText(t, s.Run("perfx", "compare", "--runs", "20", "--fail-above", "10", "sleep 0.1", "true").Stdout, `#2: faster\.`)
 }
 
 func TestCompareInterleavesInRandomOrder(t *testing.T) {
