@@ -11,13 +11,15 @@ import (
 )
 
 // runLightly sets the process up for a command that mostly waits. It leaves alone what the user has set.
-// Call settled after each stage of start-up.
-func runLightly() (settled func()) {
+// Call tidy before each burst of work.
+func runLightly() (tidy func()) {
 	const (
 		// This is room for one burst of work after collectEarly. Collecting is cheap: most of what is kept has no pointers.
 		gcPercent = 50
 		// Waking a second thread costs more than it saves, until this many CPUs give samples.
 		cpusPerThread = 32
+		// Before each of the first bursts, code has run that will not run again.
+		startingBursts = 4
 	)
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
@@ -28,7 +30,13 @@ func runLightly() (settled func()) {
 	program := programPages()
 	program.mapSparingly()
 	program.giveBack()
-	return program.giveBack
+	bursts := 0
+	return func() {
+		if bursts++; bursts <= startingBursts {
+			program.giveBack()
+		}
+		collectEarly()
+	}
 }
 
 // collectEarly is for the moment before a burst of work. A collection in the burst would find both the old results and

@@ -150,8 +150,7 @@ func (f *topFlags) run(cmd *cobra.Command) error {
 	case f.hideKernel && f.hideUser:
 		return usagef("-K and -U leave nothing to show; give one of them")
 	}
-	settled := runLightly()
-	defer time.AfterFunc(time.Second, settled).Stop() // by then the first rows have been named and drawn
+	tidy := runLightly()
 	live, options, err := f.watch(cmd)
 	if err != nil {
 		return err
@@ -161,11 +160,11 @@ func (f *topFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	job := &topJob{topFlags: f, cmd: cmd, live: live, target: describeTarget(&options.Target), updates: make(chan *tui.Snapshot, 1)}
+	job := &topJob{topFlags: f, cmd: cmd, live: live, tidy: tidy, target: describeTarget(&options.Target), updates: make(chan *tui.Snapshot, 1)}
 	if err := job.prepare(r, &options); err != nil {
 		return err
 	}
-	if settled(); browses {
+	if tidy(); browses {
 		return job.browse()
 	}
 	return job.print()

@@ -25,6 +25,7 @@ type topJob struct {
 	*topFlags
 	cmd     *cobra.Command
 	live    *recorder.Live
+	tidy    func() // before each refresh
 	target  string
 	plan    *tablePlan
 	session *analyze.Session
@@ -71,7 +72,7 @@ func (j *topJob) note(notices ...string) {
 func (j *topJob) follow(grain analyze.Grain, annotates bool) {
 	defer close(j.updates)
 	j.failure = j.session.Follow(analyze.Following{
-		Grain: grain, Interval: j.interval(), Zeroes: j.zeroes.Load, Prepare: collectEarly,
+		Grain: grain, Interval: j.interval(), Zeroes: j.zeroes.Load, Prepare: j.tidy,
 		Fading: profile.Fading{
 			ByFunction: grain.Detail == profile.Detail{} && !slices.ContainsFunc(j.plan.query.Keys, (*profile.Key).IsPerAddress),
 			Tallies:    annotates,

@@ -42,7 +42,7 @@ type pipeline struct {
 	progress            chan struct{} // the backlog has shrunk
 	done                chan struct{}
 
-	flushed                         time.Time
+	started, flushed                time.Time
 	reserved                        int64 // bytes of MaxSize, for the end of the file
 	full                            bool
 	closed                          *perfdata.Writer // the last one that was
@@ -96,6 +96,7 @@ func (p *pipeline) start() error {
 		return err
 	}
 	p.drained <- &capture.Batch{Sideband: earlier}
+	p.started = time.Now()
 	go p.drain()
 	go p.identify()
 	go func() {
@@ -115,13 +116,11 @@ func (p *pipeline) drain() {
 		runtime.LockOSThread()              // the thread ends with the goroutine
 		_ = setRealTime(p.options.RealTime) // it has been checked
 	}
-	started := time.Now()
 	for more := true; more; {
 		for p.backlog.Load() > maxBacklog {
 			<-p.progress
 		}
-		// Each wake-up costs more than a few hundred samples do. The first rows are wanted at once, though.
-		p.stream.Wait(min(p.options.Latency, flushInterval+time.Since(started)/4))
+		p.stream.Wait(p.patience())
 		batch := p.spare.get() // by now the last one is most often free again
 		if batch.MaxDump = capture.MaxStackDump; p.backlog.Load() > behindBacklog {
 			batch.MaxDump = behindDump
@@ -130,6 +129,12 @@ func (p *pipeline) drain() {
 		p.backlog.Add(int64(len(batch.Samples)))
 		p.drained <- batch
 	}
+}
+
+// patience is zero unless the recording is live. Each wake-up, and each flush, then costs more than a few hundred
+// samples do. The first rows are wanted at once, though.
+func (p *pipeline) patience() time.Duration {
+	return min(p.options.Latency, flushInterval+time.Since(p.started)/4)
 }
 
 func (p *pipeline) identify() {
@@ -226,7 +231,7 @@ func (p *pipeline) flushIsDue() bool {
 	if p.header.Compression.Level > 0 {
 		return time.Since(p.flushed) >= compressedFlushInterval
 	}
-	return time.Since(p.flushed) >= flushInterval
+	return time.Since(p.flushed) >= max(flushInterval, p.patience()/2)
 }
 
 // flush also ends a round. Rounds are no shorter than this because readers take a record that is two rounds late
