@@ -20,7 +20,7 @@ func presses() []press {
 		{"move", down}, {"last row", end}, {"first row", home},
 		{"unfold", enter}, {"unfold all below", "e"}, {"unfold all below", "e"}, {"fold", "C"},
 		{"sort", "o"}, {"unfold", enter}, {"fold", "C"}, {"sort", "o"},
-		{"zoom into a command", "t"}, {"zoom out", "t"}, {"zoom into an object", "d"}, {"zoom out", "d"},
+		{"zoom into a command", "t"}, {"unfold in a zoom", enter}, {"fold", "C"}, {"zoom out", "t"}, {"zoom into an object", "d"}, {"zoom out", "d"},
 		{"zoom into the kernel", "k"}, {"relative shares", "F"}, {"relative shares", "F"}, {"zoom out", "k"},
 		{"list threads", "T"}, {"move", down}, {"zoom into a thread", enter}, {"zoom out", "t"},
 		{"search", "/"}, {"search", "r"}, {"search", eraseLine}, {"search", enter},

@@ -14,6 +14,7 @@ type stock struct {
 	mutex     sync.Mutex
 	tables    []stockedTable // the latest first
 	callTrees parallel.Memo[treeKey, *profile.CallTree]
+	unfolded  parallel.Memo[rowKey, relatives]
 }
 
 type stockedTable struct {
@@ -24,6 +25,11 @@ type stockedTable struct {
 type treeKey struct {
 	event           int32
 	paths, inverted bool
+}
+
+type rowKey struct {
+	of choice
+	id string
 }
 
 // sums returns a table for a sheet to sort and cut. It is made only if no recent choice had the same samples.
@@ -42,9 +48,9 @@ func (s *stock) sums(c choice, tabulate func() *profile.Table) *profile.Table {
 
 // foresee does the slow work that the first keys may ask for. It may run beside jobs.
 func (b *browser) foresee(v *view) {
-	v.relatives(nil)
-	// A zoom takes time for the samples that it keeps, so those into the first row are the slow ones.
+	// Unfolding and zooming take time for the samples that they keep, so they are slowest on the first row.
 	if len(v.sheet.Rows) > 0 {
+		v.relativesOfRow(0)
 		first, byThread, byObject := v.subject(0), v.choice, v.choice
 		byThread.thread, byObject.object = first.thread, first.object
 		for _, c := range []choice{byThread, byObject} {

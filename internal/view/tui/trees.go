@@ -29,6 +29,25 @@ type treeFrame struct {
 
 // relatives finds those of some rows, by row id. It is for a job.
 func (v *view) relatives(indexes []int) map[string]*relatives {
+	if len(indexes) == 1 {
+		return map[string]*relatives{v.ids[indexes[0]]: v.relativesOfRow(indexes[0])}
+	}
+	return v.findRelatives(indexes)
+}
+
+// relativesOfRow keeps its result for the views of the same samples.
+func (v *view) relativesOfRow(index int) *relatives {
+	key := rowKey{v.choice, v.ids[index]}
+	key.of.order, key.of.limit = "", 0
+	known := v.unfolded.Get(key, func() relatives {
+		found := v.findRelatives([]int{index})[key.id]
+		return relatives{nil, found.callees, found.callers}
+	})
+	known.of = v
+	return &known
+}
+
+func (v *view) findRelatives(indexes []int) map[string]*relatives {
 	rows := make([]profile.Row, len(indexes))
 	for i, index := range indexes {
 		rows[i] = v.sheet.Rows[index]
