@@ -205,7 +205,7 @@ func collectorTotals(t *testing.T, program string) {
 		t.Errorf("the collector has %v and %v, and report %v", got.byType, got.byLeaf, leaves)
 	}
 	source := readFile(box.t, "testdata/offcpu/waiter.c")
-	loop := 1 + slices.IndexFunc(strings.Split(string(source), "\n"), func(line string) bool { return strings.Contains(line, "i < 100000") })
+	loop := 1 + slices.IndexFunc(strings.Split(string(source), "\n"), func(line string) bool { return strings.Contains(line, "i < 1000000") })
 	host, _ := os.Hostname()
 	for _, fact := range []string{
 		"service.name=shop", "zone=a,b", "host.name=" + host, "process.executable.name=waiter", "compute<timed", "waiter.c:" + strconv.Itoa(loop),

@@ -203,7 +203,7 @@ func TestStatHooksAndOutput(t *testing.T) {
 func TestStatIntervalsAddUp(t *testing.T) {
 	s := testenv.Unprivileged(t)
 	rows := statRows(s.Run("perfx", "stat", "-x,", "-e", "faults", "-I", "20", "--summary",
-		compileBusy(s), "faults", "1000", "milliseconds", "150", "faults", "2000").Stderr)
+		compileBusy(s), "faults", "1000", "milliseconds", "500", "faults", "2000").Stderr)
 	sum := 0
 	for _, row := range rows[:len(rows)-1] {
 		count, _ := strconv.Atoi(row[1])

@@ -34,9 +34,10 @@ static long now(clockid_t clock) {
 NAMED void wait_for_mutex(void) { pthread_mutex_lock(&mutex); pthread_mutex_unlock(&mutex); sink++; }
 NAMED void take_a_nap(long ms) { usleep(ms * 1000); sink++; }
 NAMED void wait_forever(void) { sem_wait(&held); sink++; }
+// It reads its clock seldom, since an ordinary user gets no samples of time in the kernel.
 NAMED void compute(long ms) {
 	for (long end = now(CLOCK_THREAD_CPUTIME_ID) + ms * MS; now(CLOCK_THREAD_CPUTIME_ID) < end;)
-		for (int i = 0; i < 100000; i++) sink++;
+		for (int i = 0; i < 1000000; i++) sink++;
 }
 
 static _Atomic pid_t holder_tid, timed_tid;
