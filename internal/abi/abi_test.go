@@ -73,6 +73,18 @@ func TestMmapSurvivesEncoding(t *testing.T) {
 	})
 }
 
+func TestADeviceUnderAStrayFlagIsNoBuildID(t *testing.T) {
+	l := NewLayout(Native, Attr{})
+	for _, major := range []uint32{21, 254, 259} {
+		want := Mmap{Pid: 3, Tid: 4, Start: 5, Len: 6, Major: major, Inode: 8, Generation: 9, Prot: ProtExec, Path: "/a"}
+		record := l.AppendMmap(nil, want, Origin{})
+		copy(record, Header{Type: RecordMmap2, Misc: MiscMmapBuildID, Size: uint16(len(record))}.Append(nil, Native))
+		if got, ok := l.Mmap(record); !ok || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
 func FuzzRecord(f *testing.F) {
 	f.Add(uint64(1<<25-1), uint64(31), false, make([]byte, 300))
 	f.Add(uint64(SampleCallchain|SampleRead), uint64(ReadGroup), true, bytes.Repeat([]byte{0xff}, 64))

@@ -129,10 +129,15 @@ func (l *Layout) BorrowMmap(record []byte) (Mmap, bool) {
 			m.Prot |= ProtExec
 		}
 	} else {
-		if h.Misc&MiscMmapBuildID == 0 {
+		// While a system-wide recorder asks for build ids, the kernel (6.18, at least) leaves their flag on other
+		// recorders' records too. A device's number then lies where the id's size and three zeros should be.
+		if b := c.rest; len(b) >= 4 && (b[0] > MaxBuildID || b[1]|b[2]|b[3] != 0) {
+			m.Misc &^= MiscMmapBuildID
+		}
+		if m.Misc&MiscMmapBuildID == 0 {
 			m.Major, m.Minor, m.Inode, m.Generation = c.u32(), c.u32(), c.u64(), c.u64()
 		} else if id := c.take(4+MaxBuildID, 1); id != nil {
-			m.BuildID = id[4 : 4+min(id[0], MaxBuildID)]
+			m.BuildID = id[4 : 4+id[0]]
 		}
 		m.Prot, m.Flags = c.u32(), c.u32()
 	}
