@@ -115,7 +115,7 @@ func TestCorruptionsThroughTheWholePipeline(t *testing.T) {
 
 func TestDamageIsLocatedAndTheRestIsReported(t *testing.T) {
 	s := testenv.New(t)
-	file := readFile(t, formatRecord(s, "perf", "perf.data", "-e", "cpu-clock:u"))
+	file := readFile(t, formatRecord(s, "perf", "perf.data", "--no-bpf-event", "-e", "cpu-clock:u"))
 	samples := damageWholeSamples(file)
 	sampleHeader := []byte{9, 0, 0, 0, 2, 0, 40, 0}
 	at := len(file)/2 + bytes.Index(file[len(file)/2:], sampleHeader)

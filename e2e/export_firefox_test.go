@@ -150,9 +150,9 @@ func (p *firefoxProfile) timeline() (stacks map[string][]string, times []float64
 	return stacks, times
 }
 
+// Not parallel: perf 6.1 records.
 func TestFirefoxAgreesWithSamply(t *testing.T) {
-	t.Parallel()
-	s := recordTree(t, "perf", "-g", "-e", "cpu-clock:u", "-F", "1000")
+	s := recordTree(t, "perf", "--no-bpf-event", "-g", "-e", "cpu-clock:u", "-F", "1000")
 	s.Run("samply", "import", "--save-only", "-o", "samply.json", "perf.data")
 	var theirs firefoxProfile
 	if err := json.Unmarshal(readFile(t, s.Path("samply.json")), &theirs); err != nil {

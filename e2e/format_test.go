@@ -165,7 +165,7 @@ func TestEitherFormatIsReadFromAFileAPipeOrAFIFO(t *testing.T) {
 func TestDirectoryOfPerfRecordThreads(t *testing.T) {
 	s := testenv.New(t)
 	for _, options := range [][]string{{"--threads"}, {"--threads", "-z"}} {
-		formatRecord(s, "perf", "perf.data", append(options, "-e", "cpu-clock")...)
+		formatRecord(s, "perf", "perf.data", append(options, "--no-bpf-event", "-e", "cpu-clock")...)
 		got, want := formatSamples(s.Run("perfx", "report", "--stats").Stdout), formatSamples(s.Run("perf", "report", "--stats").Stdout)
 		if report := s.Run("perfx", "report", "--stdio").Stdout; got != want || want < 100 || !strings.Contains(report, "[.] inner") {
 			t.Errorf("%v: %d samples, want %d:\n%s", options, got, want, report)

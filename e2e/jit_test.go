@@ -133,8 +133,8 @@ func TestJITDumpTellsReusedAddressesApart(t *testing.T) {
 	expectFirstAndSecond(t, box, "srcline", "script.txt:11", "script.txt:22")
 }
 
+// Not parallel: perf 6.1 records.
 func TestJITFilesOfPerfsRecordings(t *testing.T) {
-	t.Parallel()
 	box := testenv.New(t)
 	program := box.Compile("generate", "gcc", "testdata/jit/generate.c")
 	record := func(rest ...string) string {

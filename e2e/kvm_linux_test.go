@@ -9,8 +9,8 @@ import (
 	"github.com/perfx/perfx/internal/testenv"
 )
 
+// Not parallel: perf 6.1 records.
 func TestKVMRecordHasPerfsFilesAndSides(t *testing.T) {
-	t.Parallel()
 	box := recordBox{testenv.New(t), t}
 	mountFakeGuest(box.Sandbox, "guests/10", "alpha")
 	sides := func(program, options, file string) (excluded []abi.AttrFlags) {

@@ -73,7 +73,7 @@ func TestVDSOOfARecordingWithNoHeaderIsNamedIfItsKernelIsThisOne(t *testing.T) {
 	s := testenv.New(t)
 	s.Write("clock.c", []byte("#include <time.h>\nint main(void) { for (long i = 0; i < 50000000; i++) time(0); }\n"))
 	s.Run("gcc", "-o", "clock", "clock.c")
-	s.Run("perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock", "./clock")
+	s.Run("perf", "record", "-q", "-N", "--no-bpf-event", "-o", "perf.data", "-e", "cpu-clock", "./clock")
 	file := readFile(t, s.Path("perf.data"))
 	const dataOffset, dataSize = 40, 48
 	file = file[:abi.Native.Uint64(file[dataOffset:])+abi.Native.Uint64(file[dataSize:])]

@@ -200,8 +200,8 @@ func TestArchivesAndBundles(t *testing.T) {
 	wantText(t, other.Run("perf-new", "report", "--stdio", "--no-children", "-g", "none").Stdout, `% .* demo::churn`)
 }
 
+// Not parallel: perf 6.1 records.
 func TestArchivesOfPerfAreUnpacked(t *testing.T) {
-	t.Parallel()
 	box := testenv.New(t)
 	box.Run("perf", "record", "-o", "perf.data", "--no-bpf-event", "-e", "cpu-clock:u", buildTravelDemo(box, "-static"))
 	want := box.Run("perfx", "report").Stdout
