@@ -118,11 +118,17 @@ func (s *Stream) drainSideband(dst []byte) []byte {
 }
 
 func (s *Stream) drainSamples(dst []byte, maxDump int) []byte {
+	taken := 0
 	for _, r := range s.sampleRings {
 		r.drain(func(header abi.Header, record []byte) {
 			switch header.Type {
 			case abi.RecordSample:
-				dst = dense.Room(dst, len(record))
+				if cap(dst)-len(dst) < len(record) {
+					// Room for what the ring seems to hold, and half as much again: doubling up to it would touch thrice the memory.
+					usual := min(len(dst)/max(taken, 1), len(record))
+					dst = dense.Room(dst, len(record)+r.unread()/len(record)*usual*3/2)
+				}
+				taken++
 				s.Totals.Samples++
 				// A dump takes its full size in the ring, however little of it the stack filled.
 				if layout := s.SampleLayout(record); layout.Attr.SampleType.Has(abi.SampleStackUser) && layout.DecodeSample(record, &s.sample) {

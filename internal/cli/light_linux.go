@@ -19,7 +19,7 @@ func runLightly() (tidy func()) {
 		// Waking a second thread costs more than it saves, until this many CPUs give samples.
 		cpusPerThread = 32
 		// Before each of the first bursts, code has run that will not run again.
-		startingBursts = 4
+		startingBursts = 3
 	)
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
@@ -42,7 +42,7 @@ func runLightly() (tidy func()) {
 // collectEarly is for the moment before a burst of work. A collection in the burst would find both the old results and
 // the new alive, and let the heap grow to suit.
 func collectEarly() {
-	const dueShare = 0.7 // of the collector's goal; with gcPercent, a twentieth more than what is alive
+	const dueShare = 0.73 // of the collector's goal; with gcPercent, a tenth more than what is alive
 	var heap runtime.MemStats
 	if runtime.ReadMemStats(&heap); float64(heap.HeapAlloc) > dueShare*float64(heap.NextGC) {
 		runtime.GC()
