@@ -151,20 +151,6 @@ func starvation(pid int) (total time.Duration) {
 	return total
 }
 
-// announcedContents is the part of perf.data that its header speaks of, which is where perf stops.
-// A kill between a block and the header's update leaves one block more, which only perfx reads.
-func (b recordBox) announcedContents() recordContents {
-	b.t.Helper()
-	const dataOffset, dataSize = 40, 48
-	file := readFile(b.t, b.Path("perf.data"))
-	b.Write("announced.data", file[:abi.Native.Uint64(file[dataOffset:])+abi.Native.Uint64(file[dataSize:])])
-	announced, whole := b.contents("announced.data"), b.contents("perf.data")
-	if whole.samples < announced.samples {
-		b.t.Errorf("the file has %d samples, and its beginning %d", whole.samples, announced.samples)
-	}
-	return announced
-}
-
 func TestKilledRecorderLosesLittle(t *testing.T) {
 	work := newRecordBox(t, testenv.New).Path("work")
 	testenv.Binary(t)
@@ -184,7 +170,7 @@ func TestKilledRecorderLosesLittle(t *testing.T) {
 		box.must(recorder.Process.Kill())
 		recorder.finish()
 
-		c := box.announcedContents()
+		c := box.contents("perf.data")
 		missing := time.Duration(killed) - time.Duration(max(c.last, started))
 		if worst = max(worst, missing); missing > 300*time.Millisecond+starved {
 			t.Errorf("round %d (%s) lost its last %v", round, compression, missing)
