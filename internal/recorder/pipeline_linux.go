@@ -15,6 +15,8 @@ const (
 	// maxBacklog bounds the bytes between the rings and the output. Past it the rings fill, and the kernel counts the loss.
 	maxBacklog = 128 << 20
 	maxQueued  = 4096 // batches
+	// trickle is the size of a batch below which the rings are in no danger, unless they take stack dumps.
+	trickle = 4 << 10
 
 	// A batch comes every 100 ms at the latest, so nothing waits more than 150 ms for the disk.
 	flushInterval = 50 * time.Millisecond
@@ -109,14 +111,19 @@ func (p *pipeline) start() error {
 
 func (p *pipeline) drain() {
 	defer close(p.drained)
-	if p.out.reader == nil || p.stacks != nil && !p.stream.Unhurried {
-		defer stayResponsive()()
+	hurried := p.out.reader == nil || p.stacks != nil && !p.stream.Unhurried
+	if hurried {
+		stayResponsive()
 	}
 	if p.options.RealTime > 0 {
 		runtime.LockOSThread()              // the thread ends with the goroutine
 		_ = setRealTime(p.options.RealTime) // it has been checked
 	}
-	for more := true; more; {
+	for more, drained := true, 0; more; {
+		if hurried && (p.stacks != nil || drained >= trickle) {
+			hurried = false
+			defer addProcessors()()
+		}
 		for p.backlog.Load() > maxBacklog {
 			<-p.progress
 		}
@@ -126,7 +133,8 @@ func (p *pipeline) drain() {
 			batch.MaxDump = behindDump
 		}
 		more, p.drainErr = p.stream.Read(batch)
-		p.backlog.Add(int64(len(batch.Samples)))
+		drained = len(batch.Samples)
+		p.backlog.Add(int64(drained))
 		p.drained <- batch
 	}
 }

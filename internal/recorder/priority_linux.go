@@ -12,12 +12,8 @@ import (
 )
 
 // stayResponsive has the calling goroutine run soon after each wake-up, even with every CPU busy. An ordinary user's
-// rings hold only 16 ms of stack dumps at 4,000 Hz. The goroutine must call the result and end.
-func stayResponsive() (done func()) {
-	// Our other goroutines hold their Ps while they wait for a CPU, and one that finds no P waits with them.
-	const otherGoroutines = 6
-	before := runtime.GOMAXPROCS(parallel.Workers() + otherGoroutines)
-
+// rings hold only 16 ms of stack dumps at 4,000 Hz. The goroutine must end without unlocking its thread.
+func stayResponsive() {
 	// Since Linux 6.12 a thread with a shorter time slice preempts others when it wakes, and gets no more CPU time for it.
 	// Earlier kernels ignore the request. The thread ends with the goroutine.
 	runtime.LockOSThread()
@@ -25,6 +21,13 @@ func stayResponsive() (done func()) {
 		attr.Runtime = uint64(500 * time.Microsecond)
 		_ = unix.SchedSetAttr(0, attr, 0) // it only helps
 	}
+}
+
+// addProcessors gives Go more Ps than CPUs. Our other goroutines hold theirs while they wait for a CPU, and one that
+// finds no P waits with them. Each change stops every goroutine.
+func addProcessors() (undo func()) {
+	const otherGoroutines = 6
+	before := runtime.GOMAXPROCS(parallel.Workers() + otherGoroutines)
 	return func() { runtime.GOMAXPROCS(before) }
 }
 

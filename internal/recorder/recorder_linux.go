@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/perfx/perfx/internal/abi"
+	"github.com/perfx/perfx/internal/analyze"
 	"github.com/perfx/perfx/internal/capture"
 	"github.com/perfx/perfx/internal/control"
 	"github.com/perfx/perfx/internal/event"
@@ -81,6 +82,7 @@ type session struct {
 // Record records until the workload or the target ends, a signal comes, or the output can take no more.
 // The result is nil if the recording never started. With both a result and an error, it is readable but cut short.
 func Record(options Options) (*Result, error) {
+	analyze.PaceForRecording()
 	options.kernel = keepKernelSymbols(&options)
 	s := &session{Options: options}
 	defer func() { s.result.NotKept = cmp.Or(s.kernel.wait(), s.result.NotKept) }()
