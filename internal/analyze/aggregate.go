@@ -43,13 +43,13 @@ func (s *Session) Profile(grain Grain) (*profile.Profile, error) {
 	if err := s.run(s.summing(&grain)); err != nil {
 		return nil, err
 	}
-	total := &s.worker(0).samples
+	first, others := &s.worker(0).samples, []*profile.Builder(nil)
 	for _, worker := range s.workers[1:] {
 		if worker != nil {
-			total.Merge(&worker.samples)
+			others = append(others, &worker.samples)
 		}
 	}
-	p, err := profile.New(total, s.Timeline, s.Resolver, grain.Detail)
+	p, err := profile.New(first, s.Timeline, s.Resolver, grain.Detail, others...)
 	p.Hosts = []string{s.Header.Hostname}
 	return p, err
 }

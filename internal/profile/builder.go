@@ -129,11 +129,19 @@ func (b *Builder) Reset() {
 }
 
 // Merge adds the samples of another builder of the same recording, and uses that builder up.
-func (b *Builder) Merge(other *Builder) {
+func (b *Builder) Merge(other *Builder) { b.mergeSamples(other, b.mergeFrames(other)) }
+
+// mergeFrames returns the ids that another builder's frames have here.
+func (b *Builder) mergeFrames(other *Builder) []FrameID {
 	frames := make([]FrameID, len(other.Frames))
 	for i, frame := range other.Frames {
 		frames[i] = b.Intern(frame.Offset, frame.Object, frame.Version, frame.Mode, frame.Return)
 	}
+	return frames
+}
+
+// mergeSamples does not touch Frames.
+func (b *Builder) mergeSamples(other *Builder, frames []FrameID) {
 	b.mergeTraits(other, frames)
 	contexts := make([]int32, len(other.Contexts))
 	for i, context := range other.Contexts {

@@ -47,10 +47,22 @@ type Site struct {
 // IsInlined reports whether the site's function was inlined into the frame's.
 func (s Site) IsInlined() bool { return s.Depth < s.Inlined() }
 
-// New names the frames of the summed samples.
-func New(samples *Builder, history *timeline.Timeline, resolver *symbol.Resolver, detail Detail) (*Profile, error) {
+// New names the frames of the summed samples. It merges other builders of the same recording into them meanwhile.
+func New(samples *Builder, history *timeline.Timeline, resolver *symbol.Resolver, detail Detail, others ...*Builder) (*Profile, error) {
+	frames := make([][]FrameID, len(others))
+	for i, other := range others {
+		frames[i] = samples.mergeFrames(other)
+	}
 	p := &Profile{Builder: samples, Places: make([]Place, len(samples.Frames)), Timeline: history, Resolver: resolver}
-	return p, p.name(detail)
+	return p, parallel.Each(2, func(_, job int) error {
+		if job == 1 {
+			return p.name(detail)
+		}
+		for i, other := range others {
+			samples.mergeSamples(other, frames[i])
+		}
+		return nil
+	})
 }
 
 func (p *Profile) indexSites() {
