@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// pieceSize is how much text arrives at a time. The kernel prints that much in half a millisecond.
-	pieceSize = 64 << 10
+	// pieceSize is how much text arrives at a time. The kernel prints that much in a millisecond.
+	pieceSize = 128 << 10
 	// mostAhead is how many pieces may wait to be parsed, if the reader has a core to itself.
-	mostAhead = 128
+	mostAhead = 64
 )
 
 // piece is the next part of the text.
