@@ -77,10 +77,20 @@ func (j *exportJob) sums(foldThreads bool) (*export.Sums, error) {
 	if len(sums.Events) == 0 { // a profile with no samples must still say what they would be of
 		sums.Events = append(sums.Events, j.Header.Events[slices.IndexFunc(j.Header.Events, j.wants)])
 	}
-	if gap := nameGap(p); gap != "" {
-		j.remark("%s", gap)
-	}
 	return sums, nil
+}
+
+// writeAndRemark looks for missing names while the sums are written.
+func (j *exportJob) writeAndRemark(sums *export.Sums, write func() error) error {
+	return parallel.Each(2, func(_, job int) error {
+		if job == 0 {
+			return write()
+		}
+		if gap := nameGap(sums.Profile); gap != "" {
+			j.remark("%s", gap)
+		}
+		return nil
+	})
 }
 
 func (j *exportJob) folded(out io.Writer) error {
@@ -95,7 +105,7 @@ func (j *exportJob) folded(out io.Writer) error {
 		j.remark("these are the samples of %s; for another of the %d events, add -e, as in -e %s", events[0].Name, len(events), events[1].Name)
 		sums.Events = events[:1]
 	}
-	return sums.WriteFolded(out, j.counts)
+	return j.writeAndRemark(sums, func() error { return sums.WriteFolded(out, j.counts) })
 }
 
 func (j *exportJob) pprof(out io.Writer) error {
@@ -103,7 +113,7 @@ func (j *exportJob) pprof(out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return sums.WritePprof(out)
+	return j.writeAndRemark(sums, func() error { return sums.WritePprof(out) })
 }
 
 // stream passes every sample of every recording to a sink.

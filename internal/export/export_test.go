@@ -29,17 +29,23 @@ func TestRanksFollowTheOrder(t *testing.T) {
 func TestASpanGroupsItsPathsInOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spelt := rapid.SliceOfN(rapid.SliceOfN(rapid.Int32Range(-1, 2), 1, 3), 0, 900).Draw(t, "steps")
-		all := &paths{samples: slices.Repeat([]profile.Sample{{Weight: profile.Weight{Count: 1}}}, len(spelt)), blocks: [][]block{{{}}, {{}}}}
+		period := rapid.Uint64().Draw(t, "period")
+		all := &paths{blocks: [][]block{{{}}, {{}}}}
 		for i, steps := range spelt {
-			all.blocks[i%2][0].add(i, steps)
+			words := append(appendHeader(nil, &profile.Sample{Weight: profile.Weight{Count: 1, Period: period}}), steps...)
+			words[sizeWord] = int32(len(steps))
+			all.blocks[i%2][0].add(words)
 		}
 		slices.SortFunc(spelt, slices.Compare)
 		var got [][]int32
 		for group := range all.groups(0, new([]path)) {
-			if len(got) > 0 && slices.Equal(got[len(got)-1], group[0].steps) {
-				t.Fatalf("%v has two groups", group[0].steps)
+			if len(got) > 0 && slices.Equal(got[len(got)-1], group[0].steps()) {
+				t.Fatalf("%v has two groups", group[0].steps())
 			}
-			got = append(got, slices.Repeat([][]int32{group[0].steps}, int(weightOf(group).Count))...)
+			if sum := weightOf(group); sum.Period != sum.Count*period {
+				t.Fatalf("%v weighs %v", group[0].steps(), sum)
+			}
+			got = append(got, slices.Repeat([][]int32{group[0].steps()}, int(weightOf(group).Count))...)
 		}
 		if !slices.EqualFunc(got, spelt, slices.Equal) {
 			t.Fatalf("got %v, want %v", got, spelt)

@@ -46,7 +46,7 @@ func (s *Sums) WriteFolded(out io.Writer, counts bool) error {
 	})
 	return paths.print(out, func(dst []byte, group []path) []byte {
 		sum := weightOf(group)
-		for _, step := range group[0].steps {
+		for _, step := range group[0].steps() {
 			dst = append(dst, names.values[byPlace[step]]...)
 		}
 		if dst[len(dst)-1] = ' '; counts {

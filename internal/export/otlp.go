@@ -100,7 +100,7 @@ func (s *Sums) WriteOTLP(resource map[string]string, deliver func(request []byte
 	var scratch []path
 	for span := range paths.spans() {
 		for group := range paths.groups(span, &scratch) {
-			if w.add(&s.Contexts[group[0].context], group[0].steps[before:], weightOf(group)); w.size >= requestSize {
+			if w.add(&s.Contexts[group[0].context()], group[0].steps()[before:], weightOf(group)); w.size >= requestSize {
 				w.flush()
 			}
 		}

@@ -13,47 +13,69 @@ import (
 
 // path is one of the profile's samples, spelt in numbers that do not depend on scheduling.
 type path struct {
-	head    uint64 // orders paths as their first two steps do, with no visit to memory
-	steps   []int32
-	weight  *profile.Weight
-	context int32
+	head  uint64  // orders paths as their first two steps do, with no visit to memory
+	words []int32 // a header, and then the steps
 }
 
-func newPath(steps []int32) path {
-	p := path{steps: steps}
-	for i, step := range steps[:min(len(steps), 2)] {
+// A path's header has its number of steps, and a copy of its sample, which would be far away in memory.
+const (
+	sizeWord = iota
+	contextWord
+	countWords
+	_
+	periodWords
+	_
+	headerWords
+)
+
+func appendHeader(dst []int32, s *profile.Sample) []int32 {
+	return append(dst, 0, s.Context, int32(s.Count), int32(s.Count>>32), int32(s.Period), int32(s.Period>>32))
+}
+
+// firstPath returns the path that some words start with.
+func firstPath(words []int32) path {
+	p := path{words: words[:headerWords+words[sizeWord]]}
+	for i, step := range p.steps()[:min(words[sizeWord], 2)] {
 		p.head |= uint64(int64(step)-math.MinInt32) << (32 - 32*i)
 	}
 	return p
+}
+
+func (p path) steps() []int32 { return p.words[headerWords:] }
+
+func (p path) context() int32 { return p.words[contextWord] }
+
+func (p path) weight() profile.Weight {
+	number := func(at int) uint64 { return uint64(uint32(p.words[at])) | uint64(p.words[at+1])<<32 }
+	return profile.Weight{Count: number(countWords), Period: number(periodWords)}
 }
 
 func comparePaths(a, b path) int {
 	if a.head != b.head {
 		return cmp.Compare(a.head, b.head)
 	}
-	return slices.Compare(a.steps, b.steps)
+	return slices.Compare(a.steps(), b.steps())
 }
 
 // paths are the samples to write. Their order is cut into spans, each small enough to be sorted and formatted within
 // one core's cache.
 type paths struct {
-	samples []profile.Sample
-	bounds  []path    // span i ends with bounds[i]; one more follows the last
-	blocks  [][]block // by the worker that spelt them, and then by span
+	bounds []path    // span i ends with bounds[i]; one more follows the last
+	blocks [][]block // by the worker that spelt them, and then by span
 }
 
-// block has, for each of some paths, its sample's index, its number of steps, and the steps.
+// block has the words of some paths.
 type block struct {
 	words   []int32
 	earlier *block
 }
 
-func (b *block) add(sample int, steps []int32) {
+func (b *block) add(words []int32) {
 	const blockWords = 1024
-	if size := 2 + len(steps); size > cap(b.words)-len(b.words) {
-		*b = block{make([]int32, 0, max(blockWords, size)), new(*b)}
+	if len(words) > cap(b.words)-len(b.words) {
+		*b = block{make([]int32, 0, max(blockWords, len(words))), new(*b)}
 	}
-	b.words = append(append(b.words, int32(sample), int32(len(steps))), steps...)
+	b.words = append(b.words, words...)
 }
 
 // speller appends the steps of a sample, given its frames, leaf first. It is called side by side, and twice for some samples.
@@ -66,25 +88,26 @@ func (s *Sums) spell(speller speller) *paths {
 	placeOf := func(frame profile.FrameID) *profile.Place { return &s.Places[frame] }
 	spellOne := func(dst []int32, i int) []int32 {
 		if sample := &s.Samples[i]; wanted[s.Contexts[sample.Context].Event] >= 0 && tabulator.Keeps(sample) {
-			return speller(dst, sample, wholePath(s.Stack(sample.Stack), placeOf))
+			dst = speller(appendHeader(dst, sample), sample, wholePath(s.Stack(sample.Stack), placeOf))
+			dst[sizeWord] = int32(len(dst) - headerWords)
 		}
 		return dst
 	}
 	count, workers, stride := len(s.Samples), parallel.Workers(), max(spanPaths, len(s.Samples)/mostSpans)
-	all := &paths{samples: s.Samples, blocks: make([][]block, workers)}
+	all := &paths{blocks: make([][]block, workers)}
 	for i := 0; i < count; i += stride {
-		if steps := spellOne(nil, i); steps != nil {
-			all.bounds = append(all.bounds, newPath(steps))
+		if words := spellOne(nil, i); words != nil {
+			all.bounds = append(all.bounds, firstPath(words))
 		}
 	}
 	slices.SortFunc(all.bounds, comparePaths)
 	_ = parallel.Each(workers, func(_, part int) error { // nothing here can fail
-		var steps []int32
+		var words []int32
 		blocks := make([]block, all.spans())
 		for i := part * count / workers; i < (part+1)*count/workers; i++ {
-			if steps = spellOne(steps[:0], i); len(steps) > 0 {
-				span, _ := slices.BinarySearchFunc(all.bounds, newPath(steps), comparePaths)
-				blocks[span].add(i, steps)
+			if words = spellOne(words[:0], i); len(words) > 0 {
+				span, _ := slices.BinarySearchFunc(all.bounds, firstPath(words), comparePaths)
+				blocks[span].add(words)
 			}
 		}
 		all.blocks[part] = blocks
@@ -101,10 +124,8 @@ func (all *paths) spans() int { return len(all.bounds) + 1 }
 func (all *paths) appendSpan(dst []path, span int) []path {
 	for _, blocks := range all.blocks {
 		for b := &blocks[span]; b != nil; b = b.earlier {
-			for words := b.words; len(words) > 0; words = words[2+words[1]:] {
-				p, sample := newPath(words[2:][:words[1]]), &all.samples[words[0]]
-				p.weight, p.context = &sample.Weight, sample.Context
-				dst = append(dst, p)
+			for words := b.words; len(words) > 0; words = words[headerWords+words[sizeWord]:] {
+				dst = append(dst, firstPath(words))
 			}
 		}
 	}
@@ -131,10 +152,10 @@ func (all *paths) groups(span int, scratch *[]path) iter.Seq[[]path] {
 
 // print formats the groups side by side, and writes them in order.
 func (all *paths) print(out io.Writer, format func(dst []byte, group []path) []byte) error {
-	scratch := make([][]path, parallel.Workers())
-	return parallel.NewPrinter(out).Print(all.spans(), func(dst []byte, worker, span int) []byte {
+	scratch, printer := make([][]path, parallel.Workers()), parallel.NewPrinter(out)
+	return printer.Print(all.spans(), func(dst []byte, worker, span int) []byte {
 		for group := range all.groups(span, &scratch[worker]) {
-			dst = format(dst, group)
+			dst = printer.Spill(format(dst, group), span)
 		}
 		return dst
 	})
@@ -143,7 +164,7 @@ func (all *paths) print(out io.Writer, format func(dst []byte, group []path) []b
 // weightOf sums a group.
 func weightOf(group []path) (sum profile.Weight) {
 	for _, p := range group {
-		sum.Add(*p.weight)
+		sum.Add(p.weight())
 	}
 	return sum
 }

@@ -77,12 +77,13 @@ func (s *Sums) WritePprof(out io.Writer) error {
 	used, sampled := make(marks, len(frames)), make(marks, len(contexts))
 	paths := s.spell(func(dst []int32, sample *profile.Sample, frames []profile.FrameID) []int32 {
 		thread := sampled.mark(threads[sample.Context])
+		start := len(dst)
 		dst = append(dst, locations[frames[0]], 0, thread)
 		hash := uint32(thread)
 		for _, frame := range frames {
 			dst, hash = append(dst, used.mark(locations[frame])), hash*31+uint32(locations[frame])
 		}
-		dst[pprofHash] = int32(hash)
+		dst[start+pprofHash] = int32(hash)
 		return dst
 	})
 	labels := make([]message, len(contexts))
@@ -124,7 +125,7 @@ func (m marks) mark(i int32) int32 {
 
 func (s *Sums) writeSamples(out io.Writer, paths *paths, labels []message) error {
 	return paths.print(out, func(dst []byte, group []path) []byte {
-		steps := group[0].steps
+		steps := group[0].steps()
 		m, sample := message(dst).open(profileSample)
 		m, list := m.open(sampleLocations)
 		for _, step := range steps[pprofLocations:] {
@@ -134,8 +135,8 @@ func (s *Sums) writeSamples(out io.Writer, paths *paths, labels []message) error
 		for _, event := range s.Events {
 			var weight profile.Weight
 			for _, p := range group {
-				if int(s.Contexts[p.context].Event) == event.Index {
-					weight.Add(*p.weight)
+				if int(s.Contexts[p.context()].Event) == event.Index {
+					weight.Add(p.weight())
 				}
 			}
 			m = m.element(weight.Count).element(weight.Period)
