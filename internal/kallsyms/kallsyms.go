@@ -123,8 +123,8 @@ func (l *List) take(p piece) {
 
 func (l *List) add(line []byte) {
 	l.lines++
-	symbol, ok := ParseLine(line)
-	if !ok {
+	var symbol Line
+	if !symbol.Parse(line) {
 		if len(bytes.TrimSpace(line)) > 0 {
 			l.failure = fmt.Errorf("line %d is not ADDRESS TYPE NAME, as in /proc/kallsyms: %.60q", l.lines, line)
 		}

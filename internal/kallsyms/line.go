@@ -11,23 +11,23 @@ type Line struct {
 	Name, Module []byte
 }
 
-// ParseLine splits one line.
-func ParseLine(text []byte) (line Line, ok bool) {
-	line.Address, text, ok = cutHex(skipSpace(text))
+// Parse splits one line.
+func (l *Line) Parse(text []byte) (ok bool) {
+	l.Address, text, ok = cutHex(skipSpace(text))
 	if text = skipSpace(text); !ok || len(text) < 3 || text[1] > ' ' {
-		return line, false
+		return false
 	}
-	line.Type, text = text[0], skipSpace(text[2:])
+	l.Type, text = text[0], skipSpace(text[2:])
 	for len(text) > 0 && text[len(text)-1] <= ' ' {
 		text = text[:len(text)-1]
 	}
-	line.Name = text
+	l.Name, l.Module = text, nil
 	if len(text) > 0 && text[len(text)-1] == ']' {
 		if open := bytes.LastIndexByte(text, '['); open > 0 && text[open-1] <= ' ' {
-			line.Name, line.Module = bytes.TrimRight(text[:open], " \t"), text[open+1:len(text)-1]
+			l.Name, l.Module = bytes.TrimRight(text[:open], " \t"), text[open+1:len(text)-1]
 		}
 	}
-	return line, len(line.Name) > 0 && len(line.Name) <= maxName
+	return len(l.Name) > 0 && len(l.Name) <= maxName
 }
 
 // namesCodeOrData leaves out absolute and read-only symbols, and the assembler's labels and mapping symbols.
@@ -57,6 +57,9 @@ func cutHex(text []byte) (value uint64, rest []byte, ok bool) {
 		text = text[2:]
 	}
 	n := 0
+	if len(text) > 8 && string(text[:8]) == "ffffffff" { // as nearly all of a kernel's addresses start
+		value, n = 0xffffffff, 8
+	}
 	for ; n < len(text); n++ {
 		index := text[n] - '0'
 		if int(index) >= len(digits) || digits[index] == 0xff {

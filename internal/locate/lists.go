@@ -107,7 +107,7 @@ func listedSymbols(path string) iter.Seq[kallsyms.Line] {
 		}
 		defer file.Close()
 		for lines := bufio.NewScanner(file); lines.Scan(); {
-			if line, ok := kallsyms.ParseLine(lines.Bytes()); ok && !yield(line) {
+			if line := (kallsyms.Line{}); line.Parse(lines.Bytes()) && !yield(line) {
 				return
 			}
 		}
