@@ -68,7 +68,7 @@ func (res result) describe(q quantity, one *side) string {
 		figure = fmt.Sprintf("%.2f MB file", value/1e6)
 	case q == workloadTime:
 		figure += fmt.Sprintf(" (%+.1f%%)", 100*(value/median(res.bare)-1))
-	case value < 1:
+	case value < 0.9995: // above that, three digits round to 1e+03
 		figure = fmt.Sprintf("%.3g ms", 1000*value)
 	}
 	return fmt.Sprintf("%s, %.0f MB", figure, median(one.peaks)/1e6)
