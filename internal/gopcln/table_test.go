@@ -26,6 +26,9 @@ func build(t testing.TB, compiler string, flags ...string) (full, stripped strin
 	}
 	cmd := exec.Command(testenv.Tool(t, compiler), slices.Concat([]string{"build", "-o", "full"}, flags, []string{box.Write("words.go", source)})...)
 	cmd.Dir, cmd.Env = box.Dir, append(os.Environ(), "GOROOT=", "GOFLAGS=")
+	if flags != nil {
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=1") // for the external linker, whatever the user has set
+	}
 	if text, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %v\n%s", cmd.Args, err, text)
 	}
