@@ -30,11 +30,13 @@ async function timeActions() {
   const { top } = canvas.getBoundingClientRect();
   const click = (clientX, row) => time(() => canvas.dispatchEvent(new MouseEvent("click", { clientX, clientY: top + 18 * row + 8 })));
   const press = (key) => time(() => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true })));
+  const look = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
   return {
     open: Math.round(window.opened),
-    zoom: [await click(800, 5), await click(100, 7), await click(50, 10), await press("Backspace"), await press("Escape")],
+    zoomAtOnce: [await click(800, 5), await press("Escape")],
+    zoom: [await look(500).then(() => click(800, 5)), await click(100, 7), await click(50, 10), await press("Backspace"), await press("Escape")],
     arrow: await press("ArrowDown"),
-    invert: await new Promise((resolve) => setTimeout(resolve, 1000)).then(() => press("i")), // after a look at the graph
+    invert: await look(1000).then(() => press("i")),
     invertedZoom: [await click(20, 1), await press("Escape"), await click(65, 1), await press("Escape")],
     table: await press("2"),
   };
