@@ -16,11 +16,13 @@ type frame struct {
 	base  uint64 // the address of stack
 	// A frame record gives no more than a bound on the caller's stack pointer, where it is not at the top of its frame.
 	vagueSP bool
+	touched byte // keeps the compiler from dropping the reads of warm
 }
 
 // start takes the registers of a sample, and returns its program counter.
 func (f *frame) start(m *machine, sample *abi.Sample) (pc uint64, ok bool) {
 	f.machine, f.known, f.saved, f.stack, f.vagueSP = m, 0, 0, sample.UserStack, false
+	f.warm()
 	for register, name := range m.perfNames {
 		if value, ok := sample.UserRegs.Get(name); ok {
 			f.set(uint8(register), value)
@@ -29,6 +31,16 @@ func (f *frame) start(m *machine, sample *abi.Sample) (pc uint64, ok bool) {
 	pc, hasPC := sample.UserRegs.Get(m.perfPC)
 	f.base, ok = f.Register(m.sp)
 	return f.wrap(pc), ok && hasPC
+}
+
+// warm reads the top of the stack ahead. The walk would wait for one cache line after another, while here many come at once.
+func (f *frame) warm() {
+	const usualDepth, cacheLine = 2048, 64
+	var sum byte
+	for at := 0; at < min(len(f.stack), usualDepth); at += cacheLine {
+		sum += f.stack[at]
+	}
+	f.touched = sum
 }
 
 func (f *frame) wrap(value uint64) uint64 {
