@@ -105,7 +105,7 @@ func (j *topJob) describe(refresh *analyze.Refresh) *tui.Snapshot {
 	if refresh.Quality.Throttles > 0 {
 		j.note("the kernel throttled sampling, so the busiest code is under-counted; use a lower rate (-F)")
 	}
-	if advice := generatedCodeAdvice(refresh.Profile, refresh.Profile.Objects()); advice != "" {
+	if advice := generatedCodeAdvice(refresh.Profile); advice != "" {
 		j.note(advice)
 	}
 	j.note(j.session.Resolver.Finder.Warnings()...)
