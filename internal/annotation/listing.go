@@ -69,10 +69,7 @@ func (a *Annotator) fill(l *Listing) error {
 	}
 	l.Address = code.address
 	// Opening the line tables takes longer than decoding, so it goes side by side with it.
-	err = parallel.Each(2, func(_, job int) error {
-		if job == 0 {
-			return a.decode(l, code)
-		}
+	err = parallel.Both(func() error { return a.decode(l, code) }, func() error {
 		if !a.options.NoLines {
 			code.line(0)
 		}

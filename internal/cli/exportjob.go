@@ -82,10 +82,7 @@ func (j *exportJob) sums(foldThreads bool) (*export.Sums, error) {
 
 // writeAndRemark looks for missing names while the sums are written.
 func (j *exportJob) writeAndRemark(sums *export.Sums, write func() error) error {
-	return parallel.Each(2, func(_, job int) error {
-		if job == 0 {
-			return write()
-		}
+	return parallel.Both(write, func() error {
 		if gap := nameGap(sums.Profile); gap != "" {
 			j.remark("%s", gap)
 		}

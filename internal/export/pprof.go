@@ -94,10 +94,7 @@ func (s *Sums) WritePprof(out io.Writer) error {
 	}
 	// Fields may come in any order, so the tables are made while the samples are written.
 	var tables message
-	err := parallel.Each(2, func(_, job int) error {
-		if job == 0 {
-			return s.writeSamples(out, paths, labels)
-		}
+	err := parallel.Both(func() error { return s.writeSamples(out, paths, labels) }, func() error {
 		sites := make([]profile.Site, len(frames))
 		for step, frame := range frames {
 			if used[step].Load() {

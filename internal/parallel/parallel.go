@@ -79,3 +79,9 @@ func Each(n int, work func(worker, index int) error) error {
 	group.Wait()
 	return failure
 }
+
+// Both is Each for two different jobs.
+func Both(first, second func() error) error {
+	jobs := [...]func() error{first, second}
+	return Each(len(jobs), func(_, index int) error { return jobs[index]() })
+}

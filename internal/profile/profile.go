@@ -54,15 +54,13 @@ func New(samples *Builder, history *timeline.Timeline, resolver *symbol.Resolver
 		frames[i] = samples.mergeFrames(other)
 	}
 	p := &Profile{Builder: samples, Places: make([]Place, len(samples.Frames)), Timeline: history, Resolver: resolver}
-	return p, parallel.Each(2, func(_, job int) error {
-		if job == 1 {
-			return p.name(detail)
-		}
+	merge := func() error {
 		for i, other := range others {
 			samples.mergeSamples(other, frames[i])
 		}
 		return nil
-	})
+	}
+	return p, parallel.Both(merge, func() error { return p.name(detail) })
 }
 
 func (p *Profile) indexSites() {

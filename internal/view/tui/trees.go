@@ -57,12 +57,13 @@ func (v *view) findRelatives(indexes []int) map[string]*relatives {
 	if v.table.Children { // a heavy row's callees take longest to grow, so they are gathered first, on every core
 		below = v.forest(rows, true)
 	}
-	_ = parallel.Each(2, func(_, side int) error { // trees read no file
-		if side == 1 {
-			callers = v.trees(v.forest(rows, false), rows)
-		} else if below != nil {
+	_ = parallel.Both(func() error { // trees read no file
+		if below != nil {
 			callees = v.trees(below, rows)
 		}
+		return nil
+	}, func() error {
+		callers = v.trees(v.forest(rows, false), rows)
 		return nil
 	})
 	found := map[string]*relatives{}
